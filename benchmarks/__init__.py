@@ -1,0 +1,1 @@
+"""Time npu beside the CPU: `python -m benchmarks --help`."""

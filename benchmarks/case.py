@@ -1,0 +1,65 @@
+"""What a benchmark case is made of."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# One unit of timed work. It returns all that it computed, because npu skips unread results.
+Step = Callable[[], Tensor | Sequence[Tensor]]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One way to run a case."""
+
+    name: str
+    device: str
+    compiled: bool = False
+
+    def randn(self, *shape: int) -> Tensor:
+        """Drawn on the CPU, so that every side gets the same numbers."""
+        return torch.randn(shape).to(self.device)
+
+    def prepare(self, fn: Callable[..., Any]) -> Callable[..., Any]:
+        return torch.compile(fn, dynamic=False) if self.compiled else fn
+
+
+CPU = Side("CPU", "cpu")
+NPU = Side("npu", "npu")
+INDUCTOR = Side("Inductor", "cpu", compiled=True)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    build: Callable[[Side], Step]
+    # The error allowed in an element, relative to its own size plus the tensor's mean size.
+    tolerance: float = 1e-4
+
+
+def function_case(name: str, fn: Callable[..., Any], *shapes: Sequence[int]) -> Case:
+    """Times `fn` on random fp32 tensors of the given shapes."""
+
+    def build(side: Side) -> Step:
+        inputs = [side.randn(*shape) for shape in shapes]
+        prepared = side.prepare(fn)
+        return lambda: prepared(*inputs)
+
+    sizes = dict.fromkeys("x".join(map(str, shape)) for shape in shapes)
+    return Case(f"{name} ({', '.join(sizes)})", build)
+
+
+class Sizes:
+    """Gives a size as it is or, with a seed, an odd one nearby that no kernel was tuned for."""
+
+    def __init__(self, seed: int | None) -> None:
+        self._random = None if seed is None else random.Random(seed)
+
+    def __call__(self, size: int) -> int:
+        if self._random is None:
+            return size
+        return int(size * self._random.uniform(0.875, 1.125)) | 1
