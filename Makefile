@@ -1,0 +1,40 @@
+# Each target does its own set-up. For example:
+#   make test TORCH_VERSION=2.11.0 ARGS="-k matmul"
+#   make bench ARGS="matmul --seed 1"
+
+PYTHON ?= python3
+VENV ?= .venv
+TORCH_VERSION ?= 2.13.0
+ARGS ?=
+
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/.installed-torch-$(TORCH_VERSION)
+
+.PHONY: demo test bench lint device build
+
+demo: device
+	"$(BIN)/python" -m torch_accel demo
+
+test: device
+	"$(BIN)/python" -m pytest $(ARGS)
+
+bench: device
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
+lint: $(INSTALLED)
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	git ls-files -z '*.cpp' '*.h' | xargs -0 -r "$(BIN)/clang-format" --dry-run --Werror
+
+device: build
+	PATH="$(BIN):$$PATH" ci/ensure_device.sh
+
+# The build looks for ninja on PATH.
+build: $(INSTALLED)
+	PATH="$(BIN):$$PATH" python setup.py --quiet build_ext --inplace
+
+$(INSTALLED): pyproject.toml setup.py ci/install.sh
+	rm -f "$(VENV)"/.installed-torch-*
+	ci/install.sh "$(PYTHON)" "$(VENV)" "$(TORCH_VERSION)"
+	touch "$@"
