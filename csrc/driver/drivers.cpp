@@ -1,0 +1,11 @@
+#include "driver/driver.h"
+#include "driver/opencl/opencl.h"
+
+namespace npu::driver {
+
+std::span<const Driver> drivers() {
+  static constexpr Driver all[] = {{"opencl", opencl::open}};
+  return all;
+}
+
+}  // namespace npu::driver

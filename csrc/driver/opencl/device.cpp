@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <optional>
+
+#include "driver/opencl/opencl.h"
+
+namespace npu::driver::opencl {
+namespace {
+
+class ClDevice final : public Device {
+ public:
+  explicit ClDevice(cl::Device id)
+      : id_(id),
+        context_(create("clCreateContext", cl::CreateContext, nullptr, 1, &id, nullptr, nullptr)) {
+    const auto platform = property<cl::Platform>(cl::DEVICE_PLATFORM);
+    const auto version = query<std::string>(cl::GetPlatformInfo, platform, cl::PLATFORM_VERSION);
+    if (property<cl::Bits>(cl::DEVICE_SINGLE_FP_CONFIG) & cl::FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
+      options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
+    }
+    // Defining the include guard skips the header of built-ins; the prelude declares its own.
+    if (version.find("PoCL") != std::string::npos) options_ += " -D_OPENCL_H_ -DDECLARE_BUILTINS";
+
+    const auto type = property<cl::Bits>(cl::DEVICE_TYPE);
+    info_.name = property<std::string>(cl::DEVICE_NAME);
+    info_.vendor = property<std::string>(cl::DEVICE_VENDOR);
+    info_.driver = "opencl";
+    info_.driver_version = query<std::string>(cl::GetPlatformInfo, platform, cl::PLATFORM_NAME) +
+                           " " + property<std::string>(cl::DRIVER_VERSION);
+    info_.binary_format = info_.name + info_.driver_version + version +
+                          property<std::string>(cl::DEVICE_VERSION) + options_;
+    info_.kind = type & cl::DEVICE_TYPE_CPU   ? DeviceKind::Cpu
+                 : type & cl::DEVICE_TYPE_GPU ? DeviceKind::Gpu
+                                              : DeviceKind::Accelerator;
+    info_.dialect = Dialect::OpenCl;
+    info_.total_memory = property<uint64_t>(cl::DEVICE_GLOBAL_MEM_SIZE);
+    info_.max_allocation = property<uint64_t>(cl::DEVICE_MAX_MEM_ALLOC_SIZE);
+    info_.max_argument_bytes = property<size_t>(cl::DEVICE_MAX_PARAMETER_SIZE);
+    info_.compute_units = property<cl::Uint>(cl::DEVICE_MAX_COMPUTE_UNITS);
+    info_.vector_bytes =
+        4 * std::clamp<int>(property<cl::Uint>(cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 4, 16);
+    info_.has_fp64 =
+        property<std::string>(cl::DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes) override {
+    return make_buffer(context_, bytes, info_.kind == DeviceKind::Cpu);
+  }
+
+  std::unique_ptr<Buffer> allocate_pinned(size_t bytes) override {
+    return make_pinned_buffer(context_, id_, bytes);
+  }
+
+  std::unique_ptr<Queue> create_queue() override { return make_queue(context_, id_); }
+
+  std::unique_ptr<Kernel> compile(const std::string& source) override {
+    // LLVM installs its handlers once. Guarding later builds could undo another thread's change.
+    std::optional<SignalHandlerGuard> signal_handlers;
+    if (!has_compiled_) signal_handlers.emplace();
+    const char* text = source.c_str();
+    auto kernel = build(create("clCreateProgramWithSource", cl::CreateProgramWithSource, context_,
+                               1, &text, nullptr));
+    has_compiled_ = true;
+    return kernel;
+  }
+
+  std::unique_ptr<Kernel> load(const std::string& binary) override {
+    const size_t size = binary.size();
+    auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    return build(create("clCreateProgramWithBinary", cl::CreateProgramWithBinary, context_, 1, &id_,
+                        &size, &bytes, nullptr));
+  }
+
+ private:
+  template <class Value>
+  Value property(cl::Uint name) const {
+    return query<Value>(cl::GetDeviceInfo, id_, name);
+  }
+
+  std::unique_ptr<Kernel> build(cl::Program program) {
+    auto kernel = std::make_unique<ClKernel>();
+    kernel->program.reset(program);
+    const cl::Int status = cl::BuildProgram(program, 1, &id_, options_.c_str(), nullptr, nullptr);
+    if (status != cl::SUCCESS) {
+      throw std::runtime_error(
+          cl::error_name(status) + "\n" +
+          query<std::string>(cl::GetProgramBuildInfo, program, id_, cl::PROGRAM_BUILD_LOG));
+    }
+    kernel->kernel.reset(create("clCreateKernel", cl::CreateKernel, program, "npu_main"));
+    return kernel;
+  }
+
+  cl::Device id_;
+  cl::Context context_;
+  DeviceInfo info_{};
+  std::string options_ = "-w -cl-std=CL1.2";
+  bool has_compiled_ = false;
+};
+
+}  // namespace
+
+std::string ClKernel::binary() const {
+  std::string bytes(query<size_t>(cl::GetProgramInfo, program.get(), cl::PROGRAM_BINARY_SIZES), 0);
+  char* start = bytes.data();
+  check(cl::GetProgramInfo(program.get(), cl::PROGRAM_BINARIES, sizeof start, &start, nullptr),
+        "clGetProgramInfo");
+  return bytes;
+}
+
+std::unique_ptr<Device> make_device(cl::Device id) {
+  return std::make_unique<ClDevice>(id);
+}
+
+}  // namespace npu::driver::opencl

@@ -1,0 +1,86 @@
+#include <sys/mman.h>
+
+#include "driver/opencl/opencl.h"
+
+namespace npu::driver::opencl {
+namespace {
+
+struct Mapping {
+  Mapping(size_t size, int protection)
+      : bytes(size), start(mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
+  Mapping(const Mapping&) = delete;
+  ~Mapping() {
+    if (valid()) munmap(start, bytes);
+  }
+  bool valid() const { return start != MAP_FAILED; }
+
+  size_t bytes;
+  void* start;
+};
+
+bool create_memory(ClBuffer& buffer, cl::Context context, cl::Bits flags, size_t bytes,
+                   void* host) {
+  cl::Int status = cl::SUCCESS;
+  buffer.memory.reset(cl::CreateBuffer(context, cl::MEM_READ_WRITE | flags, bytes, host, &status));
+  if (status == cl::MEM_OBJECT_ALLOCATION_FAILURE || status == cl::OUT_OF_RESOURCES ||
+      status == cl::OUT_OF_HOST_MEMORY || status == cl::INVALID_BUFFER_SIZE) {
+    return false;
+  }
+  check(status, "clCreateBuffer");
+  return true;
+}
+
+// OpenCL has no device addresses. An inaccessible range stands in, so a stray host read faults.
+struct DeviceBuffer final : ClBuffer {
+  explicit DeviceBuffer(size_t bytes) : addresses(bytes, PROT_NONE) {}
+  std::byte* address() const override { return static_cast<std::byte*>(addresses.start); }
+
+  Mapping addresses;
+};
+
+struct PinnedBuffer final : ClBuffer {
+  ~PinnedBuffer() override {
+    if (mapped) cl::EnqueueUnmapMemObject(queue.get(), memory.get(), mapped, 0, nullptr, nullptr);
+  }
+  std::byte* address() const override { return static_cast<std::byte*>(mapped); }
+
+  Owned<cl::Queue> queue{nullptr, cl::ReleaseCommandQueue};
+  void* mapped = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Buffer> make_buffer(cl::Context context, size_t bytes, bool on_cpu) {
+  auto buffer = std::make_unique<DeviceBuffer>(bytes);
+  if (!buffer->addresses.valid()) return nullptr;
+  if (!on_cpu) {
+    return create_memory(*buffer, context, 0, bytes, nullptr) ? std::move(buffer) : nullptr;
+  }
+  // Supplying the pages gets huge ones, and reports exhaustion now instead of at first use.
+  constexpr size_t kHugePage = 2 << 20;
+  auto pages = std::make_unique<Mapping>(bytes + kHugePage, PROT_READ | PROT_WRITE);
+  if (!pages->valid()) return nullptr;
+  void* start = pages->start;
+  size_t space = pages->bytes;
+  std::align(kHugePage, bytes, start, space);
+  madvise(start, bytes, MADV_HUGEPAGE);
+  if (!create_memory(*buffer, context, cl::MEM_USE_HOST_PTR, bytes, start)) return nullptr;
+  check(cl::SetMemObjectDestructorCallback(
+            buffer->memory.get(),
+            [](cl::Memory, void* mapping) { delete static_cast<Mapping*>(mapping); }, pages.get()),
+        "clSetMemObjectDestructorCallback");
+  pages.release();
+  return buffer;
+}
+
+std::unique_ptr<Buffer> make_pinned_buffer(cl::Context context, cl::Device id, size_t bytes) {
+  auto buffer = std::make_unique<PinnedBuffer>();
+  if (!create_memory(*buffer, context, cl::MEM_ALLOC_HOST_PTR, bytes, nullptr)) return nullptr;
+  buffer->queue.reset(create("clCreateCommandQueue", cl::CreateCommandQueue, context, id, 0));
+  buffer->mapped =
+      create("clEnqueueMapBuffer", cl::EnqueueMapBuffer, buffer->queue.get(), buffer->memory.get(),
+             true, cl::MAP_READ | cl::MAP_WRITE, 0, bytes, 0, nullptr, nullptr);
+  return buffer;
+}
+
+}  // namespace npu::driver::opencl

@@ -1,0 +1,82 @@
+// What the files of the OpenCL driver share.
+#pragma once
+
+#include <signal.h>
+
+#include <array>
+#include <stdexcept>
+
+#include "driver/driver.h"
+#include "opencl/cl_api.h"
+
+namespace npu::driver::opencl {
+
+Devices open(const std::string& package_libraries);
+std::unique_ptr<Device> make_device(cl::Device id);
+std::unique_ptr<Queue> make_queue(cl::Context context, cl::Device id);
+std::unique_ptr<Buffer> make_buffer(cl::Context context, size_t bytes, bool on_cpu);
+std::unique_ptr<Buffer> make_pinned_buffer(cl::Context context, cl::Device id, size_t bytes);
+
+inline void check(cl::Int status, const char* call) {
+  if (status != cl::SUCCESS) {
+    throw std::runtime_error(std::string("npu: ") + call + " failed: " + cl::error_name(status));
+  }
+}
+
+// Calls an OpenCL constructor, whose last argument is its status.
+template <class Function, class... Args>
+auto create(const char* call, Function function, Args... args) {
+  cl::Int status = cl::SUCCESS;
+  auto handle = function(args..., &status);
+  check(status, call);
+  return handle;
+}
+
+template <class Value, class Function, class... Args>
+Value query(Function function, Args... args) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    size_t size = 0;
+    check(function(args..., 0, nullptr, &size), "an OpenCL query");
+    std::string text(size, '\0');
+    check(function(args..., size, text.data(), nullptr), "an OpenCL query");
+    return text.c_str();
+  } else {
+    Value value{};
+    check(function(args..., sizeof value, &value, nullptr), "an OpenCL query");
+    return value;
+  }
+}
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl::Int (*)(Handle)>;
+
+struct ClBuffer : Buffer {
+  Owned<cl::Memory> memory{nullptr, cl::ReleaseMemObject};
+};
+
+struct ClKernel final : Kernel {
+  Owned<cl::Program> program{nullptr, cl::ReleaseProgram};
+  Owned<cl::Kernel> kernel{nullptr, cl::ReleaseKernel};
+  std::string binary() const override;
+};
+
+// PoCL and LLVM install signal handlers when they start. This puts the user's back.
+class SignalHandlerGuard {
+ public:
+  SignalHandlerGuard() {
+    for (int signal = 1; signal < kSignals; ++signal) sigaction(signal, nullptr, &saved_[signal]);
+  }
+  ~SignalHandlerGuard() {
+    for (int signal = 1; signal < kSignals; ++signal) {
+      struct sigaction now{};
+      sigaction(signal, nullptr, &now);
+      if (now.sa_handler != saved_[signal].sa_handler) sigaction(signal, &saved_[signal], nullptr);
+    }
+  }
+
+ private:
+  static constexpr int kSignals = 32;
+  std::array<struct sigaction, kSignals> saved_{};
+};
+
+}  // namespace npu::driver::opencl

@@ -1,0 +1,108 @@
+// Maps the kernel dialect to OpenCL C 1.2. HAS_FP64, ON_CPU and VECTOR_FLOATS precede this file.
+
+// Fused and unfused kernels must round alike, so only an explicit m_fma contracts.
+#pragma OPENCL FP_CONTRACT OFF
+#if HAS_FP64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+typedef char i8;
+typedef short i16;
+typedef int i32;
+typedef long i64;
+typedef uchar u8;
+typedef ushort u16;
+typedef uint u32;
+typedef ulong u64;
+
+#define FN static inline __attribute__((overloadable, always_inline))
+#define KERNEL __kernel
+#define GLOBAL __global
+#define ALIGNED __attribute__((aligned(64)))
+#define WORK_ITEM ((i64)get_global_id(0))
+
+#define float_bits(x) as_uint(x)
+#define bits_float(x) as_float((u32)(x))
+#define double_bits(x) as_ulong(x)
+#define bits_double(x) as_double((u64)(x))
+
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL PRAGMA(unroll)
+#if ON_CPU && defined(__clang__)
+#define SIMD_LOOP(width, copies) \
+  PRAGMA(clang loop vectorize(assume_safety) vectorize_width(width) interleave_count(copies))
+#define NO_UNROLL PRAGMA(clang loop unroll(disable))
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
+#else
+#define SIMD_LOOP(width, copies)
+#define NO_UNROLL
+#define PREFETCH(address)
+#endif
+// Both promise that iterations are independent. The wide form hides instruction latency.
+#define SIMD SIMD_LOOP(VECTOR_FLOATS, 1)
+#define SIMD_WIDE SIMD_LOOP(VECTOR_FLOATS, 4)
+
+// The driver skips PoCL's header of all built-ins, which takes two thirds of a compilation to
+// parse. Every built-in that a kernel calls is therefore declared here.
+#ifdef DECLARE_BUILTINS
+#define BUILTIN(signature) signature __attribute__((overloadable));
+#define PURE_BUILTIN(signature) signature __attribute__((overloadable, const));
+#else
+#define BUILTIN(signature)
+#define PURE_BUILTIN(signature)
+#endif
+PURE_BUILTIN(size_t get_global_id(uint))
+BUILTIN(float vload_half(size_t, const __private half*))
+BUILTIN(void vstore_half_rte(float, size_t, __private half*))
+
+#if HAS_FP64
+#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__) define(double, __VA_ARGS__)
+#else
+#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__)
+#endif
+
+// The vendor's maths library. On a CPU a loop that calls it is not vectorised.
+#define LIBRARY_1(T, name, builtin) \
+  PURE_BUILTIN(T builtin(T)) FN T name(T a) { return builtin(a); }
+#define LIBRARY_2(T, name, builtin) \
+  PURE_BUILTIN(T builtin(T, T)) FN T name(T a, T b) { return builtin(a, b); }
+#define LIBRARY_3(T, name, builtin) \
+  PURE_BUILTIN(T builtin(T, T, T)) FN T name(T a, T b, T c) { return builtin(a, b, c); }
+#define UNARY(name) FOR_FLOAT_TYPES(LIBRARY_1, lib_##name, name)
+#define BINARY(name) FOR_FLOAT_TYPES(LIBRARY_2, lib_##name, name)
+UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(erf) UNARY(erfc) UNARY(lgamma)
+BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(nextafter)
+
+// Exactly rounded operations. A CPU compiler vectorises them only as its own intrinsics.
+#if ON_CPU && defined(__clang__)
+#define EXACT_1(T, name, builtin) FN T name(T a) { return builtin(a); }
+#define EXACT_2(T, name, builtin) FN T name(T a, T b) { return builtin(a, b); }
+#define EXACT_3(T, name, builtin) FN T name(T a, T b, T c) { return builtin(a, b, c); }
+#if HAS_FP64
+#define EXACT(arity, name, builtin) \
+  EXACT_##arity(float, name, __builtin_##builtin##f) EXACT_##arity(double, name, __builtin_##builtin)
+#else
+#define EXACT(arity, name, builtin) EXACT_##arity(float, name, __builtin_##builtin##f)
+#endif
+#else
+#define EXACT(arity, name, builtin) FOR_FLOAT_TYPES(LIBRARY_##arity, name, builtin)
+#endif
+EXACT(1, m_abs, fabs) EXACT(1, m_sqrt, sqrt) EXACT(1, m_floor, floor) EXACT(1, m_ceil, ceil)
+EXACT(1, m_trunc, trunc) EXACT(1, m_rint, rint) EXACT(2, m_copysign, copysign) EXACT(3, m_fma, fma)
+
+#if ON_CPU && (defined(__F16C__) || defined(__aarch64__))
+#define LOAD_HALF(address) __builtin_load_halff(address)
+#define STORE_HALF(value, address) __builtin_store_halff(value, address)
+#else
+#define LOAD_HALF(address) vload_half(0, address)
+#define STORE_HALF(value, address) vstore_half_rte(value, 0, address)
+#endif
+FN float half_to_float(u16 bits) { return LOAD_HALF((const __private half*)&bits); }
+FN u16 float_to_half(float value) {
+  u16 bits;
+  STORE_HALF(value, (__private half*)&bits);
+  return bits;
+}

@@ -1,0 +1,125 @@
+#include "kernels/launch.h"
+
+#include <ATen/code_template.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "jit/compiler.h"
+#include "jit/sources.h"
+
+namespace npu::kernels {
+namespace {
+
+auto& loaded_kernels = *new std::unordered_map<std::string, std::unique_ptr<driver::Kernel>>;
+
+// Stands in for the memory of an empty tensor, which no kernel touches.
+const BlockRef& placeholder(Stream& stream) {
+  static auto& blocks = *new std::array<BlockRef, kMaxDevices>;
+  BlockRef& block = blocks[stream.device_index()];
+  if (!block) block = allocate_internal(stream, 64);
+  return block;
+}
+
+}  // namespace
+
+std::string Name::str() const {
+  return stem + (first < 0 ? "" : std::to_string(first)) +
+         (second < 0 ? "" : "_" + std::to_string(second));
+}
+
+Launch::Launch(Stream& stream, const char* family, const char* what)
+    : lock_(lock_runtime()), stream_(stream), what_(what) {
+  key_.reserve(512);
+  key(family);
+  key(stream.device_index());
+}
+
+void Launch::define(const char* name, int value) {
+  defines_.emplace_back(name, value);
+  key(value);
+}
+
+int Launch::word(Name name, int64_t bits, ScalarType type) {
+  parameters_.push_back({name, type, false});
+  words_.push_back(bits);
+  return words_.size() - 1;
+}
+
+void Launch::pointer(Name name, const BlockRef& block, int64_t offset, ScalarType dtype) {
+  const Block& memory = *(block ? block : placeholder(stream_)).get();
+  TORCH_CHECK(dtype != ScalarType::Double || has_fp64(stream_.device_index()), what_,
+              ": this npu device has no float64");
+  key(dtype);
+  parameters_.push_back({name, dtype, true});
+  words_.push_back(memory.offset + offset);
+  buffers_.push_back(&memory.buffer());
+}
+
+std::string Launch::source() const {
+  std::vector<std::string> defines, buffers, arguments;
+  for (const auto& [name, value] : defines_) defines.push_back(c10::str("#define ", name, " ", value));
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const auto& [name, dtype, is_pointer] = parameters_[i];
+    const std::string word = c10::str("args.word[", i, "]");
+    if (is_pointer) {
+      const std::string type = "GLOBAL " + stored_name(dtype) + "*";
+      buffers.push_back("GLOBAL u8* " + name.str() + "_buffer");
+      arguments.push_back(
+          c10::str(type, " ", name.str(), " = (", type, ")(", name.str(), "_buffer + ", word, ");"));
+    } else {
+      const std::string type = math_name(dtype);
+      const std::string decode = c10::isFloatingType(dtype) ? "bits_" + type : "(" + type + ")";
+      arguments.push_back(c10::str("const ", type, " ", name.str(), " = ", decode, "(", word, ");"));
+    }
+  }
+  at::jit::TemplateEnv env;
+  env.v("defines", defines);
+  env.d("words", words_.size());
+  env.v("buffers", buffers);
+  env.v("arguments", arguments);
+  env.s("body", body());
+  return at::jit::format(std::string(jit::embedded_source("kernels/source/kernel.cl")), env);
+}
+
+namespace {
+
+std::string with_library(const std::string& source) {
+  return c10::str(jit::embedded_source("kernels/source/math"),
+                  jit::embedded_source("kernels/source/library"), source);
+}
+
+}  // namespace
+
+bool Launch::ready(bool search_disk) {
+  if (kernel_) return true;
+  if (const auto found = loaded_kernels.find(key_); found != loaded_kernels.end()) {
+    kernel_ = found->second.get();
+  } else if (search_disk) {
+    if (auto kernel = jit::load_cached(stream_.device_index(), with_library(source()))) {
+      kernel_ = (loaded_kernels[key_] = std::move(kernel)).get();
+    }
+  }
+  return kernel_;
+}
+
+void Launch::compile() {
+  if (ready(true)) return;
+  auto kernel = jit::compile(stream_.device_index(), with_library(source()), what_);
+  kernel_ = (loaded_kernels[key_] = std::move(kernel)).get();
+}
+
+void Launch::run(int64_t work_items) {
+  compile();
+  stream_.launch(*kernel_, {static_cast<size_t>(work_items)}, {buffers_.data(), buffers_.size()},
+                 std::as_bytes(std::span(words_.data(), words_.size())));
+}
+
+int64_t work_items_for(const Stream& stream, int64_t cost) {
+  // Below this, waking another thread costs more than it saves.
+  constexpr int64_t kCostPerItem = 1 << 16;
+  // Several items to a core even out cores that the host is also using.
+  return std::clamp<int64_t>(cost / kCostPerItem, 1, 8 * stream.device_info().compute_units);
+}
+
+}  // namespace npu::kernels

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+
+#include "kernels/program.h"
+
+namespace npu::kernels {
+
+// The name of a kernel argument, such as size2 or stride3_0.
+struct Name {
+  Name(const char* stem, int first = -1, int second = -1)
+      : stem(stem), first(first), second(second) {}
+  std::string str() const;
+
+  const char* stem;
+  int first;
+  int second;
+};
+
+// One run of a kernel. It collects the arguments, from which it also derives the signature, and
+// finds the kernel by its key. Whatever shapes the source must be in the key, and sizes, offsets
+// and scalars must not. The runtime lock is held for the object's lifetime.
+class Launch {
+ public:
+  // `family` and `what` are string literals. `what` names the operator in errors.
+  Launch(Stream& stream, const char* family, const char* what);
+
+  template <class Plain>
+  void key(const Plain& value) {
+    static_assert(std::has_unique_object_representations_v<Plain>);
+    key_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+  // A #define in the source, and part of the key.
+  void define(const char* name, int value);
+  // Returns the argument's position, for set_word.
+  int word(Name name, int64_t bits, ScalarType type = ScalarType::Long);
+  void set_word(int position, int64_t bits) { words_[position] = bits; }
+  void pointer(Name name, const BlockRef& block, int64_t offset, ScalarType dtype);
+
+  Stream& stream() const { return stream_; }
+  const std::string& key() const { return key_; }
+  std::string source() const;
+  // Whether the kernel is in memory or, if `search_disk`, can be loaded without compiling.
+  bool ready(bool search_disk);
+  void compile();
+  void run(int64_t work_items);
+
+  // Returns the statements of the kernel. Called only when source is needed.
+  std::function<std::string()> body;
+
+ private:
+  struct Parameter {
+    Name name;
+    ScalarType dtype;
+    bool is_pointer;
+  };
+
+  RuntimeLock lock_;
+  Stream& stream_;
+  const char* what_;
+  std::string key_;
+  c10::SmallVector<std::pair<const char*, int>, 8> defines_;
+  // One parameter to a word. A pointer's word is its offset into its buffer.
+  c10::SmallVector<Parameter, 32> parameters_;
+  c10::SmallVector<int64_t, 32> words_;
+  c10::SmallVector<const driver::Buffer*, 8> buffers_;
+  const driver::Kernel* kernel_ = nullptr;
+};
+
+// How many work items to cut `cost` into, where one unit is about one simple operation on one
+// element.
+int64_t work_items_for(const Stream& stream, int64_t cost);
+
+}  // namespace npu::kernels

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/launch.h"
+
+namespace npu::kernels {
+
+// Runs a normalized program that has no reduced dimensions.
+class MapKernel {
+ public:
+  // The program must outlive this object, and may have its dimensions reordered.
+  MapKernel(Stream& stream, Program& program);
+  void run() { launch.run(work_items_); }
+
+  Launch launch;
+
+ private:
+  int64_t work_items_;
+};
+
+void run_map(Stream& stream, Program program);
+
+}  // namespace npu::kernels

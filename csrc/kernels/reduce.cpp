@@ -1,0 +1,244 @@
+#include "kernels/reduce.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/layout.h"
+#include "kernels/program_source.h"
+
+namespace npu::kernels {
+namespace {
+
+using c10::str;
+
+// Parts bound the rounding error of a long sum, and give a single row to several cores.
+constexpr int64_t kMaxParts = 256;
+constexpr int64_t kPartLength = 1 << 15;
+constexpr int64_t kColumnPartLength = 1 << 9;
+constexpr int64_t kShortRow = 16;
+
+bool scatters(const Program& program) {
+  return program.has(Kind::Scatter) || program.has(Kind::ScatterAdd);
+}
+
+struct Stages {
+  int count = 0;
+  // The pass that makes the stores of Element values. It is the last, so that a store cannot
+  // change what another pass loads.
+  int store_pass = -1;
+};
+
+Stages stages_of(const Program& program) {
+  c10::SmallVector<int, 64> stage;
+  Stages stages;
+  for (const Node& node : program.nodes) {
+    int ready = 0;
+    for (int input : node.args()) ready = std::max(ready, stage[input]);
+    stage.push_back(ready + (node.kind == Kind::Reduce));
+    stages.count = std::max(stages.count, stage.back());
+    if (node.writes() && node.level == Level::Element) {
+      stages.store_pass = std::max(stages.store_pass, ready);
+    }
+  }
+  if (stages.store_pass >= 0) stages.store_pass = std::max(stages.store_pass, stages.count - 1);
+  return stages;
+}
+
+class ReduceSource {
+ public:
+  ReduceSource(const Program& program, const ReducePlan& plan)
+      : program_(program),
+        plan_(plan),
+        stages_(stages_of(program)),
+        source_(program, plan.lanes_are_rows ? plan.reduced_rank : 0, plan.lanes_are_rows) {}
+
+  std::string text() const {
+    Lines steps;
+    for (int stage = 0; stage <= stages_.count; ++stage) {
+      steps.push_back(row_loop(
+          [&](const Node& node, int id) { return !node.writes() && source_.stage(id) == stage; }));
+      if (stage < stages_.count || stage == stages_.store_pass) steps.push_back(pass(stage));
+    }
+    steps.push_back("if (part != 0) continue;");
+    steps.push_back(row_loop([](const Node& node, int) { return node.writes(); }));
+
+    const int first_kept = plan_.reduced_rank;
+    Lines locate_row = locate(first_kept + plan_.lanes_are_rows, program_.sizes.size(), "row");
+    if (plan_.lanes_are_rows) locate_row.push_back(str("c", first_kept, " = first_column;"));
+    at::jit::TemplateEnv env;
+    env.v("preamble", source_.preamble());
+    env.v("locate_row", locate_row);
+    env.v("steps", steps);
+    return fill_template("reduce.cl", env);
+  }
+
+ private:
+  template <class Predicate>
+  std::vector<int> find(Predicate wanted) const {
+    std::vector<int> ids;
+    for (int id = 0; id < std::ssize(program_.nodes); ++id) {
+      if (wanted(program_.nodes[id], id)) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  template <class Predicate>
+  std::string row_loop(Predicate wanted) const {
+    const auto loop = source_.emit(find(wanted), Level::Row);
+    if (loop.body.empty()) return "";
+    at::jit::TemplateEnv env;
+    env.v("hoisted", loop.hoisted);
+    env.v("body", loop.body);
+    return fill_template("reduce_results.cl", env);
+  }
+
+  std::string pass(int number) const {
+    const auto reducers = find([&](const Node& node, int id) {
+      return node.kind == Kind::Reduce && source_.stage(id) == number + 1;
+    });
+    std::vector<int> roots = find([&](const Node& node, int id) {
+      return node.kind == Kind::Stash ? source_.stage(id) == number
+                                      : node.writes() && number == stages_.store_pass;
+    });
+    for (int id : reducers) roots.push_back(program_.nodes[id].inputs[0]);
+    auto loop = source_.emit(roots, Level::Element, number);
+
+    Lines declare, start, fold, save, merge;
+    for (int id : reducers) {
+      const Node& node = program_.nodes[id];
+      const std::string type = math_name(node.dtype), total = str("total", id, "[slot]");
+      const int ordinal = std::count_if(&program_.nodes[0], &node, [](const Node& earlier) {
+        return earlier.kind == Kind::Reduce;
+      });
+      const std::string partial = str("PARTIAL(", type, ", ", ordinal, ")");
+      const auto combine = [&](const std::string& other) {
+        return str(total, " = ", substitute(node.formula, type, {total, other}), ";");
+      };
+      declare.push_back(str(type, " total", id, "[SLOTS] ALIGNED;"));
+      start.push_back(str(total, " = ", source_.name(node.inputs[1]), ";"));
+      loop.body.push_back(combine(source_.name(node.inputs[0])));
+      fold.push_back(combine(str("total", id, "[slot + half_width]")));
+      save.push_back(str(partial, " = ", total, ";"));
+      merge.push_back(combine(partial));
+    }
+
+    at::jit::TemplateEnv env;
+    env.d("number", number);
+    env.d("reduces", !reducers.empty());
+    env.v("declare", declare);
+    env.v("start", start);
+    env.v("fold", fold);
+    env.v("save", save);
+    env.v("merge", merge);
+    env.v("hoisted", loop.hoisted);
+    env.v("body", loop.body);
+    env.v("locate_position", locate(0, plan_.reduced_rank, "begin"));
+    env.s("next_position", advance(plan_.lanes_are_rows ? 0 : 1, plan_.reduced_rank));
+    env.s("walk", fill_template(plan_.lanes_are_rows ? "reduce_across.cl" : "reduce_along.cl", env));
+    return fill_template("reduce_pass.cl", env);
+  }
+
+  const Program& program_;
+  const ReducePlan& plan_;
+  Stages stages_;
+  ProgramSource source_;
+};
+
+}  // namespace
+
+ReducePlan plan_reduction(Program& program) {
+  Dims reduced, kept;
+  for (int d = 0; d < std::ssize(program.sizes); ++d) {
+    if (program.sizes[d] != 1) (program.reduced >> d & 1 ? reduced : kept).push_back(d);
+  }
+  // Sorting would change which of two colliding writes comes last.
+  Dims sorted = reduced;
+  const Operand* lead = sort_by_strides(program, scatters(program) ? sorted : reduced, false);
+  sort_by_strides(program, kept, false);
+  const auto stride = [&](int64_t d) { return std::abs(lead->strides[d]); };
+  const bool rows_are_nearer =
+      !kept.empty() && (reduced.empty() || !lead ||
+                        (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
+
+  ReducePlan plan;
+  Dims order = reduced;
+  order.append(kept);
+  permute(program, order);
+  plan.reduced_rank = coalesce(program, 0, reduced.size());
+  coalesce(program, plan.reduced_rank, kept.size());
+  program.reduced = (uint64_t{1} << plan.reduced_rank) - 1;
+  plan.period = program.sizes[0];
+  const int64_t columns = program.sizes[plan.reduced_rank];
+  const int64_t length = product(c10::ArrayRef(program.sizes).slice(0, plan.reduced_rank));
+  plan.lanes_are_rows = rows_are_nearer ? columns >= 4 || plan.period < kShortRow
+                                        : length < kShortRow && columns >= kShortRow;
+
+  // Each part merges the totals of all parts, so their number must stay below their length.
+  const int64_t parts = plan.lanes_are_rows
+                            ? std::min<int64_t>(length / kColumnPartLength, std::sqrt(length) / 4)
+                            : length / kPartLength;
+  plan.part_length = round_up(
+      ceil_div(length, scatters(program) ? 1 : std::clamp<int64_t>(parts, 1, kMaxParts)), 64);
+  return plan;
+}
+
+ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReducePlan& plan)
+    : launch(stream, "reduce", program.name) {
+  const driver::DeviceInfo& device = stream.device_info();
+  const Stages stages = stages_of(program);
+  const c10::ArrayRef<int64_t> sizes = program.sizes;
+  const int64_t length = product(sizes.slice(0, plan.reduced_rank));
+  const int64_t columns = plan.lanes_are_rows ? sizes[plan.reduced_rank] : 1;
+  const int64_t rows = product(sizes.slice(plan.reduced_rank)) / columns;
+  stages_ = stages.count;
+  has_final_pass_ = stages.store_pass == stages.count;
+  parts_ = length > 0 ? ceil_div(length, plan.part_length) : 1;
+
+  const int slots = plan.lanes_are_rows && device.kind == driver::DeviceKind::Cpu
+                        ? 1024
+                        : device.vector_bytes;  // Four vectors of floats.
+  const int64_t cost = rows * columns * std::max<int64_t>(length, 1) * program.nodes.size();
+  const int64_t wanted = ceil_div(work_items_for(stream, cost), parts_);
+  // Wide blocks read memory best, so columns are shared out only as far as there are cores.
+  const int64_t column_cuts = ceil_div(std::min<int64_t>(wanted, device.compute_units), rows);
+  const int64_t block_columns = std::min<int64_t>(slots, round_up(ceil_div(columns, column_cuts), 16));
+  const int64_t column_blocks = ceil_div(columns, block_columns);
+  const int64_t block_rows = ceil_div(rows, ceil_div(wanted, column_blocks));
+  blocks_ = column_blocks * ceil_div(rows, block_rows);
+  if (parts_ > 1) {
+    const int64_t reducers = std::ranges::count(program.nodes, Kind::Reduce, &Node::kind);
+    partials_ = allocate_block(stream, std::max<int64_t>(reducers, 1) * parts_ * rows * columns * 8);
+  }
+
+  launch.key(plan.reduced_rank);
+  launch.define("LANES_ARE_ROWS", plan.lanes_are_rows);
+  launch.define("SLOTS", slots);
+  launch.define("IN_ORDER", scatters(program));
+  bind(launch, program, plan.lanes_are_rows ? plan.reduced_rank : 0);
+  launch.pointer("partials", partials_, 0, ScalarType::Long);
+  launch.word("rows", rows);
+  launch.word("columns", columns);
+  launch.word("block_rows", block_rows);
+  launch.word("block_columns", block_columns);
+  launch.word("column_blocks", column_blocks);
+  launch.word("row_length", length);
+  launch.word("period", plan.period);
+  launch.word("part_length", plan.part_length);
+  launch.word("parts", parts_);
+  launched_parts_word_ = launch.word("launched_parts", parts_);
+  pass_word_ = launch.word("pass", 0);
+  launch.body = [&program, plan] { return ReduceSource(program, plan).text(); };
+}
+
+void ReduceKernel::run() {
+  if (parts_ == 1) return launch.run(blocks_);
+  // Parts exchange their totals through memory, so each pass is a launch.
+  for (int pass = 0; pass <= stages_; ++pass) {
+    const int64_t parts = pass < stages_ || has_final_pass_ ? parts_ : 1;
+    launch.set_word(pass_word_, pass);
+    launch.set_word(launched_parts_word_, parts);
+    launch.run(blocks_ * parts);
+  }
+}
+
+}  // namespace npu::kernels

@@ -1,0 +1,30 @@
+// An element's slot depends only on its place within `period`. Fusion may cut dimension 0 finer,
+// and every sum still adds the same numbers in the same order.
+for (i64 position = begin; position < end;) {
+  const i64 count = m_min(size0 - c0, end - position);
+  const i64 phase = period == size0 ? c0 : position % period;
+  ${hoisted}
+  for (i64 done = 0; done < count;) {
+    const i64 first_slot = (phase + done) & (SLOTS - 1);
+    NO_UNROLL for (; first_slot == 0 && done + SLOTS <= count; done += SLOTS) {
+      LANES_WIDE for (i64 slot = 0; slot < SLOTS; ++slot) {
+        const i64 lane = done + slot;
+        ${body}
+      }
+    }
+    const i64 rest = m_min(count - done, SLOTS - first_slot);
+    LANES for (i64 step = 0; step < rest; ++step) {
+      const i64 lane = done + step, slot = first_slot + step;
+      ${body}
+    }
+    done += rest;
+  }
+  position += count;
+  c0 = 0;
+  ${next_position}
+}
+UNROLL for (int half_width = SLOTS / 2; half_width > 0; half_width /= 2) {
+  UNROLL for (int slot = 0; slot < half_width; ++slot) {
+    ${fold}
+  }
+}

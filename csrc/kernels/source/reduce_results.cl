@@ -1,0 +1,9 @@
+{
+#if !LANES_ARE_ROWS
+  c0 = 0;
+#endif
+  ${hoisted}
+  SIMD for (i64 lane = 0; lane < width; ++lane) {
+    ${body}
+  }
+}

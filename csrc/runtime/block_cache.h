@@ -1,0 +1,59 @@
+#pragma once
+
+#include <c10/core/CachingDeviceAllocator.h>
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "runtime/allocator.h"
+
+namespace npu {
+
+// One device's memory: segments from the driver, split into blocks by best fit and merged again
+// when they are released. The caller holds the runtime lock.
+class BlockCache {
+ public:
+  explicit BlockCache(DeviceIndex device);
+
+  Block* allocate(Stream& stream, size_t bytes);
+  void release(Block* block);
+  // Returns every segment that holds no live block to the driver.
+  void trim();
+  Block* find(const void* address) const;
+
+  c10::CachingDeviceAllocator::DeviceStats stats;
+  size_t limit;
+
+ private:
+  struct BestFit {
+    using is_transparent = void;
+    bool operator()(const Block* a, const Block* b) const {
+      return std::tie(a->size, a->segment, a->offset) < std::tie(b->size, b->segment, b->offset);
+    }
+    bool operator()(const Block* a, size_t size) const { return a->size < size; }
+  };
+  using Pool = std::set<Block*, BestFit>;
+
+  struct SharedBlock {
+    Block* block;
+    std::vector<std::shared_ptr<driver::Event>> last_uses;
+  };
+
+  Pool& pool(Stream* stream, bool small) { return pools_[{stream, small}]; }
+  Block* take_cached(Stream& stream, size_t size);
+  Block* add_segment(Stream& stream, size_t size);
+  void make_free(Block* block);
+  void reclaim_shared(bool wait);
+  [[noreturn]] void raise_out_of_memory(size_t bytes);
+
+  DeviceIndex index_;
+  driver::Device& device_;
+  std::map<std::pair<Stream*, bool>, Pool> pools_;
+  // The first block of each segment, by address. Merging keeps the lower block.
+  std::map<const void*, Block*> segments_;
+  // Released, but maybe still in use on another stream.
+  std::list<SharedBlock> shared_;
+};
+
+}  // namespace npu
