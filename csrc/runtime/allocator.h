@@ -32,6 +32,8 @@ struct Block {
   bool dropped = false;
   std::atomic<int> references = 0;
   c10::SmallVector<Stream*, 1> other_streams;
+  // How many operators have been asked to write the block since it was allocated.
+  std::atomic<int64_t> writes = 0;
   // Set when a deferred write failed. Reading the block raises this, not a wrong value.
   std::shared_ptr<const std::string> failure;
 };

@@ -66,6 +66,7 @@ Block* BlockCache::allocate(Stream& stream, size_t bytes) {
     pool(&stream, segment.small).insert(rest);
   }
   block->free = block->dropped = false;
+  block->free = block->writes = 0;
   block->requested = bytes;
   count(stats.allocation, segment, 1);
   count(stats.active, segment, 1);

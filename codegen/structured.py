@@ -1,0 +1,46 @@
+"""Registers each NPU_STRUCTURED function under all variants of its operator."""
+
+import re
+from pathlib import Path
+
+from torchgen.api.types import DispatcherSignature
+from torchgen.context import native_function_manager
+from torchgen.model import NativeFunctionsGroup
+
+from codegen import schemas
+
+
+def source(aten: Path) -> str:
+    groups = {
+        str(family.functional.func.name).replace(".", "_"): family
+        for family in schemas.families().values()
+        if isinstance(family, NativeFunctionsGroup) and family.structured
+    }
+    declarations, kernels = [], []
+    for path in sorted(aten.rglob("*.cpp")):
+        text = path.read_text(encoding="utf-8")
+        for name in re.findall(r"^NPU_STRUCTURED\((\w+)\)", text, re.MULTILINE):
+            if name not in groups:
+                raise ValueError(f"{path}: this torch has no structured operator {name}")
+            declarations.append(_declaration(name, groups[name]))
+            kernels += _kernels(name, groups[name])
+    return schemas.registration_file("aten/structured.h", kernels, "\n".join(declarations))
+
+
+def _declaration(name: str, group: NativeFunctionsGroup) -> str:
+    with native_function_manager(group):
+        inputs = DispatcherSignature.from_schema(group.functional.func, symint=False).arguments()
+    outputs = [f"const at::Tensor& {output}" for output in schemas.given_outputs(group.out)]
+    return f"NPU_STRUCTURED({name})({', '.join([i.defn() for i in inputs] + outputs)});"
+
+
+def _kernels(name: str, group: NativeFunctionsGroup) -> list[schemas.Kernel]:
+    arguments = [argument.name for argument in group.functional.func.arguments.flat_all]
+    arguments += [f"op.output({index})" for index in range(len(group.out.func.arguments.out))]
+    run = f"run_{name}({', '.join(arguments)});"
+    return [
+        schemas.Kernel(
+            function, [*schemas.call_meta(group, function), run, schemas.return_outputs(function)]
+        )
+        for function in group.functions()
+    ]

@@ -1,0 +1,57 @@
+#include "aten/tensors.h"
+
+#include <ATen/EmptyTensor.h>
+
+namespace npu::aten {
+namespace {
+
+BlockRef checked_block(const at::TensorBase& tensor, const c10::DataPtr& pointer) {
+  if (tensor.numel() == 0) return {};
+  int64_t last = tensor.storage_offset();
+  const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
+  for (size_t d = 0; d < sizes.size(); ++d) last += (sizes[d] - 1) * strides[d];
+  TORCH_CHECK((last + 1) * tensor.itemsize() <= tensor.storage().nbytes(), "A tensor of shape ",
+              sizes, " does not fit its storage of ", tensor.storage().nbytes(), " bytes");
+  return BlockRef(&block_of(pointer));
+}
+
+}  // namespace
+
+at::Tensor new_tensor(c10::Device device, c10::ScalarType dtype, at::IntArrayRef sizes,
+                      at::IntArrayRef strides) {
+  TORCH_CHECK(device.type() == kNpu, "Expected all tensors to be on the same device, but found ",
+              device, " beside npu");
+  constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+  // The allocator serves the current device.
+  struct Restore {
+    DeviceIndex previous = current_device();
+    ~Restore() { current_device() = previous; }
+  } restore;
+  current_device() = resolve_device(device.index());
+  return strides.empty()
+             ? at::detail::empty_generic(sizes, device_allocator(), kKeys, dtype, std::nullopt)
+             : at::detail::empty_strided_generic(sizes, strides, device_allocator(), kKeys, dtype);
+}
+
+void check_same_device(c10::Device expected, c10::Device actual) {
+  TORCH_CHECK(expected == actual,
+              "Expected all tensors to be on the same device, but found at least two devices, ",
+              expected, " and ", actual, "!");
+}
+
+BlockRef block_to_read(const at::TensorBase& tensor) {
+  BlockRef block = checked_block(tensor, tensor.storage().data_ptr());
+  TORCH_CHECK(!block || !block->failure, "This tensor was never computed. ", *block->failure);
+  return block;
+}
+
+BlockRef block_to_write(const at::TensorBase& tensor) {
+  BlockRef block = checked_block(tensor, tensor.storage().mutable_data_ptr());
+  if (block) {
+    block->failure.reset();
+    ++block->writes;
+  }
+  return block;
+}
+
+}  // namespace npu::aten

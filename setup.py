@@ -1,0 +1,51 @@
+"""Builds the extension against the torch that the installing interpreter already has."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import setup
+
+# pip's isolated build hides the user's packages from this process, but not from a fresh one.
+_SHOW_PATH = [sys.executable, "-I", "-c", "import json, sys; print(json.dumps(sys.path))"]
+sys.path += [str(Path(__file__).parent), *json.loads(subprocess.check_output(_SHOW_PATH))]
+
+try:
+    import torch
+except ModuleNotFoundError as error:
+    sys.exit(
+        f"torch_accel is built against your own torch, which cannot be imported: {error}. "
+        "Install torch first. With uv, also pass --no-build-isolation."
+    )
+
+import pybind11  # noqa: E402
+from torch.utils.cpp_extension import BuildExtension, CppExtension  # noqa: E402
+
+from codegen import generate  # noqa: E402
+
+
+def _files(*patterns: str) -> list[str]:
+    return sorted(str(path) for pattern in patterns for path in Path().glob(pattern))
+
+
+# Read before the extension loads, which under another torch could crash.
+Path("torch_accel/_built_with.py").write_text(f'TORCH_VERSION = "{torch.__version__}"\n')
+generated = generate(Path("build") / f"generated-torch-{torch.__version__}")
+
+extension = CppExtension(
+    "torch_accel._C",
+    sources=[*generated, *_files("csrc/**/*.cpp", "third_party/**/*.cpp")],
+    depends=_files("csrc/**/*.h", "third_party/**/*.h"),
+    include_dirs=[str(Path(folder).resolve()) for folder in ("csrc", "third_party")],
+    extra_compile_args=[
+        "-std=c++20",
+        "-O2",
+        "-g0",
+        "-fvisibility=hidden",
+        "-Wno-sign-compare",
+        # Last in the search, because a torch that bundles pybind11 needs its own copy.
+        f"-idirafter{pybind11.get_include()}",
+    ],
+)
+setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
