@@ -103,6 +103,7 @@ void BlockCache::release(Block* block) {
   count(stats.allocation, *block->segment, -1);
   count(stats.allocated_bytes, *block->segment, -block->size);
   count(stats.requested_bytes, *block->segment, -block->requested);
+  block->writes = 0;
   block->failure.reset();
   // Events come later, in reclaim_shared: recording one flushes, which a free must never do.
   block->other_streams.empty() ? make_free(block) : shared_.push_back({block, {}});
