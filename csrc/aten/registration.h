@@ -33,12 +33,12 @@ bool computable(const List& tensors) {
 
 c10::OperatorHandle find_operator(std::string_view name);
 
-// One instance serves all operators with the same signature, which keeps the build short.
+// Registers `kernel` for the operator `name`, such as "sum.dim_IntList". A call goes to the CPU
+// fallback instead if it involves a dtype that kernels lack, or if `kernel` throws Unsupported.
 template <class Result, class... Arguments>
-struct KernelOrFallback final : c10::OperatorKernel {
-  KernelOrFallback(const char* name, Result (*kernel)(Arguments...)) : name(name), kernel(kernel) {}
-
-  Result operator()(Arguments... arguments) {
+void implement(torch::Library& library, const char* name, Result (*kernel)(Arguments...)) {
+  // One instance serves all operators with the same signature, which keeps the build short.
+  library.impl(name, [name, kernel](Arguments... arguments) -> Result {
     try {
       if ((computable(arguments) && ...)) return kernel(arguments...);
     } catch (const Unsupported&) {
@@ -46,18 +46,7 @@ struct KernelOrFallback final : c10::OperatorKernel {
     return c10::impl::BoxedKernelWrapper<Result(Arguments...)>::call(
         c10::BoxedKernel::makeFromFunction<cpu_fallback>(), find_operator(name), {},
         std::forward<Arguments>(arguments)...);
-  }
-
-  const char* name;
-  Result (*kernel)(Arguments...);
-};
-
-// Registers `kernel` for the operator `name`, such as "sum.dim_IntList". A call goes to the CPU
-// fallback instead if it involves a dtype that kernels lack, or if `kernel` throws Unsupported.
-template <class Result, class... Arguments>
-void implement(torch::Library& library, const char* name, Result (*kernel)(Arguments...)) {
-  library.impl(name, torch::CppFunction::makeFromUnboxedFunctor(
-                         std::make_unique<KernelOrFallback<Result, Arguments...>>(name, kernel)));
+  });
 }
 
 }  // namespace npu::aten
