@@ -44,8 +44,9 @@ Operand Op::operand(const Walk& walk, bool writes) {
   check_same_device(device_, tensor.device());
   if (kernels::math_type(tensor.scalar_type()) == ScalarType::Undefined) throw Unsupported();
   TORCH_INTERNAL_ASSERT(!walk.strides || walk.strides->size() == program.sizes.size());
-  Operand operand{writes ? block_to_write(tensor) : block_to_read(tensor), 0, tensor.scalar_type(),
-                  walk.strides ? reversed(*walk.strides) : broadcast_strides(tensor, program.sizes)};
+  Operand operand{
+      writes ? block_to_write(tensor) : block_to_read(tensor), 0, tensor.scalar_type(),
+      walk.strides ? reversed(*walk.strides) : broadcast_strides(tensor, program.sizes)};
   if (operand.block) {
     const c10::Storage& storage = storages_.emplace_back(tensor.storage());
     operand.offset = static_cast<const std::byte*>(storage.data()) - operand.block->address() +
@@ -65,7 +66,8 @@ Level Op::level_of(const Operand& operand) const {
 Value Op::load(const Walk& from) {
   if (from.tensor.is_cpu() && from.tensor.dim() == 0) {
     const ScalarType dtype = from.tensor.scalar_type();
-    return scalar(from.tensor.item(), dtype == at::kDouble && !has_fp64(device_.index()) ? at::kFloat : dtype);
+    return scalar(from.tensor.item(),
+                  dtype == at::kDouble && !has_fp64(device_.index()) ? at::kFloat : dtype);
   }
   Operand source = operand(from, false);
   const Level level = level_of(source);

@@ -16,11 +16,13 @@ void Outputs::prepare(int index, at::IntArrayRef sizes, at::IntArrayRef strides,
   const at::Tensor* given = given_.at(index);
   check_same_device(options.device(), given ? given->device() : options.device());
   if (!given) {
-    made_[index] = new_tensor(options.device(), c10::typeMetaToScalarType(options.dtype()), sizes, strides);
+    made_[index] =
+        new_tensor(options.device(), c10::typeMetaToScalarType(options.dtype()), sizes, strides);
     return;
   }
-  TORCH_CHECK(given->dtype() == options.dtype(), in_place_ ? "Bad in-place call: expected" : "Expected",
-              " out tensor to have dtype ", options.dtype(), ", but got ", given->dtype(), " instead");
+  TORCH_CHECK(given->dtype() == options.dtype(),
+              in_place_ ? "Bad in-place call: expected" : "Expected", " out tensor to have dtype ",
+              options.dtype(), ", but got ", given->dtype(), " instead");
   if (in_place_) {
     TORCH_CHECK(given->sizes() == sizes, "Bad in-place call: input tensor size ", given->sizes(),
                 " and output tensor size ", sizes, " should match");

@@ -19,11 +19,14 @@ class Outputs {
  public:
   Outputs(std::initializer_list<const at::Tensor*> given, bool in_place);
 
-  const at::Tensor& output(int index) const { return given_[index] ? *given_[index] : made_[index]; }
+  const at::Tensor& output(int index) const {
+    return given_[index] ? *given_[index] : made_[index];
+  }
   at::Tensor take(int index) { return std::move(made_[index]); }
 
  protected:
-  void prepare(int index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options);
+  void prepare(int index, at::IntArrayRef sizes, at::IntArrayRef strides,
+               at::TensorOptions options);
 
  private:
   static constexpr int kMaxOutputs = 4;

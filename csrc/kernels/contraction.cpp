@@ -132,12 +132,14 @@ BlockRef bind_a(Launch& launch, const Contraction& c, const Tiling& tiling) {
 
 BlockRef bind_b(Launch& launch, const Contraction& c, const Tiling& tiling) {
   const int64_t panel = tiling.panel(), k = c.b.second_size();
-  const Operand* operand = reads_b_in_place(c.b, c.type, tiling) ? &c.b.program.operands[0] : nullptr;
+  const Operand* operand =
+      reads_b_in_place(c.b, c.type, tiling) ? &c.b.program.operands[0] : nullptr;
   BlockRef block = operand ? operand->block : pack(launch.stream(), c.b, c.type, panel);
   launch.pointer("b", block, operand ? operand->offset : 0, c.type);
   launch.word("b_k_stride", operand ? operand->strides[1] : panel);
   launch.word("b_panel_stride", operand ? panel : panel * k);
-  launch.word("b_batch_stride", operand ? operand->strides[2] : round_up(c.b.first_size(), panel) * k);
+  launch.word("b_batch_stride",
+              operand ? operand->strides[2] : round_up(c.b.first_size(), panel) * k);
   return block;
 }
 
@@ -171,7 +173,8 @@ void run_contraction(Stream& stream, Contraction c) {
   const int64_t block_n = ceil_div(panels, n_cuts) * tiling.panel();
   const int64_t m_blocks = ceil_div(m, block_m), n_blocks = ceil_div(n, block_n);
   const Dims& out_strides = destination(c.out).strides;
-  const bool lanes_along_m = out_strides[0] != 1 && std::abs(out_strides[1]) < std::abs(out_strides[0]);
+  const bool lanes_along_m =
+      out_strides[0] != 1 && std::abs(out_strides[1]) < std::abs(out_strides[0]);
 
   Launch launch(stream, "contraction", out.name);
   launch.define("ROWS", tiling.rows);

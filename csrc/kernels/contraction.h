@@ -26,7 +26,7 @@ struct Contraction {
   Hook a;  // m, k
   Hook b;  // n, k
   // The store hook receives the sum through its Input node.
-  Hook out;  // n, m
+  Hook out;         // n, m
   ScalarType type;  // Float or Double.
 };
 

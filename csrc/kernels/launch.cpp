@@ -58,19 +58,21 @@ void Launch::pointer(Name name, const BlockRef& block, int64_t offset, ScalarTyp
 
 std::string Launch::source() const {
   std::vector<std::string> defines, buffers, arguments;
-  for (const auto& [name, value] : defines_) defines.push_back(c10::str("#define ", name, " ", value));
+  for (const auto& [name, value] : defines_)
+    defines.push_back(c10::str("#define ", name, " ", value));
   for (size_t i = 0; i < parameters_.size(); ++i) {
     const auto& [name, dtype, is_pointer] = parameters_[i];
     const std::string word = c10::str("args.word[", i, "]");
     if (is_pointer) {
       const std::string type = "GLOBAL " + stored_name(dtype) + "*";
       buffers.push_back("GLOBAL u8* " + name.str() + "_buffer");
-      arguments.push_back(
-          c10::str(type, " ", name.str(), " = (", type, ")(", name.str(), "_buffer + ", word, ");"));
+      arguments.push_back(c10::str(type, " ", name.str(), " = (", type, ")(", name.str(),
+                                   "_buffer + ", word, ");"));
     } else {
       const std::string type = math_name(dtype);
       const std::string decode = c10::isFloatingType(dtype) ? "bits_" + type : "(" + type + ")";
-      arguments.push_back(c10::str("const ", type, " ", name.str(), " = ", decode, "(", word, ");"));
+      arguments.push_back(
+          c10::str("const ", type, " ", name.str(), " = ", decode, "(", word, ");"));
     }
   }
   at::jit::TemplateEnv env;

@@ -116,8 +116,9 @@ Value Program::check(Value ok, const FaultSite& site, Value value, Value limit) 
 Value Program::reduce(Reducer reducer, Value value) {
   static constexpr const char* kCombine[] = {"m_add($0, $1)", "m_mul($0, $1)", "m_max($0, $1)",
                                              "m_min($0, $1)"};
-  const c10::Scalar identity = reducer == Reducer::Sum       ? 0
-                               : reducer == Reducer::Product ? 1
+  const c10::Scalar identity = reducer == Reducer::Sum ? 0
+                               : reducer == Reducer::Product
+                                   ? 1
                                    : extreme(value.type(), reducer == Reducer::Min);
   const Value result = add_node(
       {.formula = kCombine[static_cast<int>(reducer)], .kind = Kind::Reduce, .dtype = value.type()},

@@ -26,7 +26,8 @@ std::string call(const char* function, ScalarType dtype, const std::string& argu
 
 void bind(Launch& launch, const Program& program, int lane_dim) {
   const int rank = program.sizes.size();
-  launch.key(std::array<int16_t, 3>{int16_t(rank), int16_t(lane_dim), int16_t(program.nodes.size())});
+  launch.key(
+      std::array<int16_t, 3>{int16_t(rank), int16_t(lane_dim), int16_t(program.nodes.size())});
   for (int d = 0; d < rank; ++d) launch.word({"size", d}, program.sizes[d]);
   bool checks = false;
   for (int id = 0; id < std::ssize(program.nodes); ++id) {
@@ -38,9 +39,11 @@ void bind(Launch& launch, const Program& program, int lane_dim) {
     const Operand& operand = program.operands[node.slot];
     const Step step = step_of(program, operand, lane_dim);
     launch.key(step);
-    if (operand.in_memory()) launch.pointer({"p", node.slot}, operand.block, operand.offset, operand.dtype);
+    if (operand.in_memory())
+      launch.pointer({"p", node.slot}, operand.block, operand.offset, operand.dtype);
     for (int d = 0; d < rank; ++d) {
-      if (d != lane_dim || step == Step::Any) launch.word({"stride", node.slot, d}, operand.strides[d]);
+      if (d != lane_dim || step == Step::Any)
+        launch.word({"stride", node.slot, d}, operand.strides[d]);
     }
   }
   if (checks) launch.pointer("fault", arm_fault_report(launch.stream()), 0, ScalarType::Long);
@@ -180,7 +183,8 @@ Lines ProgramSource::preamble() const {
   return lines;
 }
 
-ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level level, int pass) const {
+ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level level,
+                                        int pass) const {
   const auto& nodes = program_.nodes;
   const auto reloads = [&](int id) { return nodes[id].kind == Kind::Stash && stage(id) < pass; };
   std::vector<bool> needed(nodes.size()), varies(nodes.size());
@@ -194,18 +198,21 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
   Loop loop;
   for (int id = 0; id < std::ssize(nodes); ++id) {
     const Node& node = nodes[id];
-    varies[id] = node.level == Level::Row ? lanes_are_rows_
-                 : node.kind == Kind::Input || node.writes() ||
-                     std::ranges::any_of(node.args(), [&](int input) { return varies[input]; }) ||
-                     (node.has_operand() &&
-                      step_of(program_, program_.operands[node.slot], lane_dim_) != Step::None);
+    varies[id] =
+        node.level == Level::Row
+            ? lanes_are_rows_
+            : node.kind == Kind::Input || node.writes() ||
+                  std::ranges::any_of(node.args(), [&](int input) { return varies[input]; }) ||
+                  (node.has_operand() &&
+                   step_of(program_, program_.operands[node.slot], lane_dim_) != Step::None);
     if (!needed[id]) continue;
     if (node.has_operand()) loop.hoisted.push_back(origin(id));
     Lines& lines = varies[id] || level == Level::Row ? loop.body : loop.hoisted;
     if (node.kind == Kind::Load || node.kind == Kind::Gather) {
-      const std::string bits = node.kind == Kind::Load
-                                   ? element(node)
-                                   : str(name(node.inputs[1]), " ? ", element(node, name(node.inputs[0])), " : 0");
+      const std::string bits =
+          node.kind == Kind::Load
+              ? element(node)
+              : str(name(node.inputs[1]), " ? ", element(node, name(node.inputs[0])), " : 0");
       lines.push_back(str("const ", stored_name(node.dtype), " bits", id, " = ", bits, ";"));
     }
     if (node.writes() && node.kind != Kind::Stash) {

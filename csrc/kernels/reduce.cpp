@@ -134,7 +134,8 @@ class ReduceSource {
     env.v("body", loop.body);
     env.v("locate_position", locate(0, plan_.reduced_rank, "begin"));
     env.s("next_position", advance(plan_.lanes_are_rows ? 0 : 1, plan_.reduced_rank));
-    env.s("walk", fill_template(plan_.lanes_are_rows ? "reduce_across.cl" : "reduce_along.cl", env));
+    env.s("walk",
+          fill_template(plan_.lanes_are_rows ? "reduce_across.cl" : "reduce_along.cl", env));
     return fill_template("reduce_pass.cl", env);
   }
 
@@ -157,8 +158,8 @@ ReducePlan plan_reduction(Program& program) {
   sort_by_strides(program, kept, false);
   const auto stride = [&](int64_t d) { return std::abs(lead->strides[d]); };
   const bool rows_are_nearer =
-      !kept.empty() && (reduced.empty() || !lead ||
-                        (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
+      !kept.empty() &&
+      (reduced.empty() || !lead || (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
 
   ReducePlan plan;
   Dims order = reduced;
@@ -201,13 +202,15 @@ ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReduceP
   const int64_t wanted = ceil_div(work_items_for(stream, cost), parts_);
   // Wide blocks read memory best, so columns are shared out only as far as there are cores.
   const int64_t column_cuts = ceil_div(std::min<int64_t>(wanted, device.compute_units), rows);
-  const int64_t block_columns = std::min<int64_t>(slots, round_up(ceil_div(columns, column_cuts), 16));
+  const int64_t block_columns =
+      std::min<int64_t>(slots, round_up(ceil_div(columns, column_cuts), 16));
   const int64_t column_blocks = ceil_div(columns, block_columns);
   const int64_t block_rows = ceil_div(rows, ceil_div(wanted, column_blocks));
   blocks_ = column_blocks * ceil_div(rows, block_rows);
   if (parts_ > 1) {
     const int64_t reducers = std::ranges::count(program.nodes, Kind::Reduce, &Node::kind);
-    partials_ = allocate_block(stream, std::max<int64_t>(reducers, 1) * parts_ * rows * columns * 8);
+    partials_ =
+        allocate_block(stream, std::max<int64_t>(reducers, 1) * parts_ * rows * columns * 8);
   }
 
   launch.key(plan.reduced_rank);

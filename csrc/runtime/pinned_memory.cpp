@@ -14,7 +14,8 @@ struct Pinned {
 
 auto& buffers = *new std::map<const void*, Pinned>;
 
-struct CachingImpl final : at::CachingHostAllocatorImpl<c10::Stream, std::shared_ptr<driver::Event>> {
+struct CachingImpl final
+    : at::CachingHostAllocatorImpl<c10::Stream, std::shared_ptr<driver::Event>> {
   void allocate_host_memory(size_t size, void** address) override {
     const auto lock = lock_runtime();
     auto buffer = device_at(-1).allocate_pinned(size);
