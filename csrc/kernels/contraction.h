@@ -14,9 +14,11 @@ struct Hook {
   int first_rank;
 
   int second_rank() const { return program.sizes.size() - 1 - first_rank; }
-  int64_t first_size() const { return product(c10::ArrayRef(program.sizes).slice(0, first_rank)); }
+  int64_t first_size() const {
+    return product(c10::IntArrayRef(program.sizes).slice(0, first_rank));
+  }
   int64_t second_size() const {
-    return product(c10::ArrayRef(program.sizes).slice(first_rank, second_rank()));
+    return product(c10::IntArrayRef(program.sizes).slice(first_rank, second_rank()));
   }
 };
 

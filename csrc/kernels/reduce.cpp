@@ -170,7 +170,7 @@ ReducePlan plan_reduction(Program& program) {
   program.reduced = (uint64_t{1} << plan.reduced_rank) - 1;
   plan.period = program.sizes[0];
   const int64_t columns = program.sizes[plan.reduced_rank];
-  const int64_t length = product(c10::ArrayRef(program.sizes).slice(0, plan.reduced_rank));
+  const int64_t length = product(c10::IntArrayRef(program.sizes).slice(0, plan.reduced_rank));
   plan.lanes_are_rows = rows_are_nearer ? columns >= 4 || plan.period < kShortRow
                                         : length < kShortRow && columns >= kShortRow;
 
