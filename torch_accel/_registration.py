@@ -1,0 +1,21 @@
+"""Makes PyTorch's PrivateUse1 backend the "npu" device."""
+
+import atexit
+
+import torch
+
+from torch_accel import _C, npu
+
+
+def register() -> None:
+    torch.utils.rename_privateuse1_backend("npu")
+    torch._register_device_module("npu", npu)
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    atexit.register(_finish_queued_work)
+
+
+def _finish_queued_work() -> None:
+    """The driver's threads must not still be running kernels when its libraries unload."""
+    if npu.is_initialized():
+        for index in range(_C.device_count()):
+            npu.synchronize(index)
