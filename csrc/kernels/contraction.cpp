@@ -1,6 +1,7 @@
 #include "kernels/contraction.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/layout.h"
 #include "kernels/pack.h"
@@ -50,9 +51,8 @@ void simplify(Hook& hook) {
 }
 
 const Operand* plain_load(const Hook& hook, ScalarType type) {
-  const auto& nodes = hook.program.nodes;
-  const bool plain = nodes.size() == 1 && nodes[0].kind == Kind::Load && nodes[0].dtype == type;
-  return plain ? &hook.program.operands[0] : nullptr;
+  const Operand* operand = hook.plain_load();
+  return operand && operand->dtype == type ? operand : nullptr;
 }
 
 // Strides this long put a whole column into a few cache sets.
@@ -66,8 +66,9 @@ bool reads_a_in_place(const Hook& a, int64_t n, ScalarType type, const Tiling& t
 
 bool reads_b_in_place(const Hook& b, ScalarType type, const Tiling& tiling) {
   const Operand* operand = plain_load(b, type);
-  return operand && b.second_rank() == 1 && b.first_size() % tiling.panel() == 0 &&
-         operand->strides[0] == 1 && operand->strides[1] < kLongStride;
+  return operand && b.first_rank == 1 && b.second_rank() == 1 &&
+         b.first_size() % tiling.panel() == 0 && operand->strides[0] == 1 &&
+         operand->strides[1] < kLongStride;
 }
 
 const Operand& destination(const Hook& out) {
@@ -80,7 +81,7 @@ double estimate(const driver::DeviceInfo& device, const Hook& a, const Hook& b, 
   const int64_t m = a.first_size(), n = b.first_size(), k = a.second_size();
   const Tiling tiling = tiling_for(device, type, n);
   const auto packing = [k](const Hook& hook) {
-    return (packing_transposes(hook) ? 1.5 : 1.0) * hook.first_size() * k;
+    return (packing_of(hook) == Packing::Copies ? 1.0 : 1.5) * hook.first_size() * k;
   };
   return 1.0 * round_up(m, tiling.rows) * round_up(n, tiling.panel()) * k / tiling.width +
          (reads_a_in_place(a, n, type, tiling) ? 0 : 1.5 * packing(a)) +
@@ -89,22 +90,15 @@ double estimate(const driver::DeviceInfo& device, const Hook& a, const Hook& b, 
 
 // Computing the transpose instead can spare a large operand its packing.
 void choose_orientation(const driver::DeviceInfo& device, Contraction& c) {
-  if (c.a.first_rank > 1 || c.out.second_rank() > 1) return;
   const Dims& strides = destination(c.out).strides;
-  if (estimate(device, c.b, c.a, strides[1] == 1, c.type) <
+  if (estimate(device, c.b, c.a, strides[c.out.first_rank] == 1, c.type) <
       estimate(device, c.a, c.b, strides[0] == 1, c.type)) {
     std::swap(c.a, c.b);
-    permute(c.out.program, {1, 0, 2});
-  }
-}
-
-// The kernel always walks four dimensions, so that layouts do not multiply its variants.
-void bind_walk(Launch& launch, const char* size_name, const char* stride_name,
-               c10::ArrayRef<int64_t> sizes, c10::ArrayRef<int64_t> strides) {
-  TORCH_INTERNAL_ASSERT(sizes.size() <= 4);
-  for (int d = 0; d < 4; ++d) {
-    if (d < 3) launch.word({size_name, d}, d < std::ssize(sizes) ? sizes[d] : 1);
-    launch.word({stride_name, d}, d < std::ssize(sizes) ? strides[d] : 0);
+    Dims order(strides.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin(), order.begin() + c.out.first_rank, order.end() - 1);
+    permute(c.out.program, order);
+    c.out.first_rank = c.out.second_rank();
   }
 }
 
@@ -112,13 +106,7 @@ void bind_walk(Launch& launch, const char* size_name, const char* stride_name,
 BlockRef bind_a(Launch& launch, const Contraction& c, const Tiling& tiling) {
   const Hook& a = c.a;
   if (reads_a_in_place(a, c.b.first_size(), c.type, tiling)) {
-    const Operand& operand = a.program.operands[0];
-    const c10::ArrayRef<int64_t> sizes = a.program.sizes, strides = operand.strides;
-    launch.pointer("a", operand.block, operand.offset, c.type);
-    launch.word("a_batch_stride", strides.back());
-    bind_walk(launch, "m_size", "m_stride", sizes.slice(0, a.first_rank), strides);
-    bind_walk(launch, "k_size", "k_stride", sizes.slice(a.first_rank, a.second_rank()),
-              strides.slice(a.first_rank));
+    bind_in_place(launch, a);
     return {};
   }
   BlockRef packed = pack(launch.stream(), a, c.type, tiling.rows);
@@ -173,8 +161,9 @@ void run_contraction(Stream& stream, Contraction c) {
   const int64_t block_n = ceil_div(panels, n_cuts) * tiling.panel();
   const int64_t m_blocks = ceil_div(m, block_m), n_blocks = ceil_div(n, block_n);
   const Dims& out_strides = destination(c.out).strides;
-  const bool lanes_along_m =
-      out_strides[0] != 1 && std::abs(out_strides[1]) < std::abs(out_strides[0]);
+  const int n_rank = c.out.first_rank;
+  const bool lanes_along_m = out_strides[n_rank] < out_strides[0];
+  const int lane_dim = lanes_along_m ? n_rank : 0;
 
   Launch launch(stream, "contraction", out.name);
   launch.define("ROWS", tiling.rows);
@@ -186,8 +175,10 @@ void run_contraction(Stream& stream, Contraction c) {
   launch.define("MAX_TILE", tiling.max_tile);
   launch.define("LANES_ALONG_M", lanes_along_m);
   const BlockRef a = bind_a(launch, c, tiling), b = bind_b(launch, c, tiling);
-  bind(launch, out, lanes_along_m);
+  launch.key(n_rank);
+  bind(launch, out, lane_dim);
   launch.word("m", m);
+  launch.word("n", n);
   launch.word("k", k);
   launch.word("block_m", block_m);
   launch.word("block_n", block_n);
@@ -197,11 +188,13 @@ void run_contraction(Stream& stream, Contraction c) {
   launch.body = [&] {
     const int batch_dim = out.sizes.size() - 1;
     at::jit::TemplateEnv env;
-    ProgramSource(out, lanes_along_m).fill(env);
+    ProgramSource(out, lane_dim).fill(env);
     env.s("T", math_name(c.type));
     env.d("batch_dim", batch_dim);
-    env.v("locate_row", locate(1, batch_dim, "row"));
-    env.s("next_row", advance(1, batch_dim));
+    env.d("lane_dim", lane_dim);
+    env.v("locate_row", locate(n_rank, batch_dim, "first_m + top"));
+    env.v("locate_column", locate(0, n_rank, "first_n + column"));
+    env.s("next_row", advance(n_rank, batch_dim));
     return fill_template("contraction.cl", env);
   };
   launch.run(batches * m_blocks * n_blocks);

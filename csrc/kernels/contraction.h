@@ -1,6 +1,6 @@
 // The kernel behind matmul and convolution: out[n, m, batch] = sum over k of a[m, k, batch] *
-// b[n, k, batch]. Both m and k may span several strided dimensions, so a convolution reads its
-// input in place and needs no unfolded copy.
+// b[n, k, batch]. Each of m, n and k may span up to four strided dimensions, so a convolution reads
+// its input in place and needs no unfolded copy.
 #pragma once
 
 #include "kernels/program.h"
@@ -20,11 +20,16 @@ struct Hook {
   int64_t second_size() const {
     return product(c10::IntArrayRef(program.sizes).slice(first_rank, second_rank()));
   }
+  // The operand, if the hook does nothing but load it.
+  const Operand* plain_load() const {
+    const bool plain = program.nodes.size() == 1 && program.nodes[0].kind == Kind::Load;
+    return plain ? &program.operands[0] : nullptr;
+  }
 };
 
 struct Contraction {
-  // Load hooks: the factor is the value of the last node. If m spans several dimensions, `a` must
-  // be a single Load of `type`. n is always one dimension.
+  // Load hooks: the factor is the value of the last node. A hook whose first group spans several
+  // dimensions must be a single Load.
   Hook a;  // m, k
   Hook b;  // n, k
   // The store hook receives the sum through its Input node.

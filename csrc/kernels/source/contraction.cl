@@ -8,23 +8,20 @@ typedef Vector UnalignedVector __attribute__((aligned(sizeof(T))));
 ${preamble}
 const i64 batch = WORK_ITEM / m_blocks / n_blocks;
 const i64 first_m = WORK_ITEM % m_blocks * block_m, first_n = WORK_ITEM / m_blocks % n_blocks * block_n;
-const int height = m_min(block_m, m - first_m), width = m_min(block_n, size0 - first_n);
+const int height = m_min(block_m, m - first_m), width = m_min(block_n, n - first_n);
 const int panels = (width + PANEL - 1) / PANEL, pitch = panels * PANEL;
 a += batch * a_batch_stride;
 b += batch * b_batch_stride + first_n / PANEL * b_panel_stride;
 
-const i64 m_sizes[] = {m_size0, m_size1, m_size2}, k_sizes[] = {k_size0, k_size1, k_size2};
-const i64 m_strides[] = {m_stride0, m_stride1, m_stride2, m_stride3};
-const i64 k_strides[] = {k_stride0, k_stride1, k_stride2, k_stride3};
 i64 m_offsets[MAX_M + 2 * ROWS], k_offsets[MAX_K];
 T tile[MAX_TILE + 4 * MAX_N] ALIGNED;
-fill_offsets(m_offsets, first_m, height, m_sizes, m_strides);
+FILL_OFFSETS(m_offsets, first_m, height, m);
 // Rows past the end repeat the last one, and their sums are never stored.
 for (int row = 0; row < 2 * ROWS; ++row) m_offsets[height + row] = m_offsets[height - 1];
 
 for (i64 first_k = 0; first_k < k; first_k += block_k) {
   const int depth = m_min(block_k, k - first_k);
-  fill_offsets(k_offsets, first_k, depth, k_sizes, k_strides);
+  FILL_OFFSETS(k_offsets, first_k, depth, k);
   for (int top = 0; top < height; top += ROWS) {
     const GLOBAL T* rows[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) rows[r] = a + m_offsets[top + r];
@@ -58,29 +55,31 @@ for (int left = 0; left < width; left += 4) {
     TRANSPOSE_4X4(${T}, tile + top * pitch + left, pitch, , &columns[0][top], MAX_M + 4);
   }
   for (int top = 0, count; top < height; top += count) {
-    const i64 row = first_m + top;
     ${locate_row}
-    count = m_min(size1 - c1, (i64)(height - top));
-    NO_UNROLL for (int column = 0; column < m_min(4, width - left); ++column) {
-      c0 = first_n + left + column;
+    count = m_min(size${lane_dim} - c${lane_dim}, (i64)(height - top));
+    NO_UNROLL for (int column = left; column < m_min(left + 4, width); ++column) {
+      ${locate_column}
       ${hoisted}
       SIMD for (i64 lane = 0; lane < count; ++lane) {
-        const T input = columns[column][top + lane];
+        const T input = columns[column - left][top + lane];
         ${body}
       }
     }
   }
 }
 #else
-const i64 row = first_m;
-${locate_row}
-c0 = first_n;
-for (int top = 0; top < height; ++top) {
-  ${hoisted}
-  SIMD for (i64 lane = 0; lane < width; ++lane) {
-    const T input = tile[top * pitch + lane];
-    ${body}
+for (int column = 0, count; column < width; column += count) {
+  int top = 0;
+  ${locate_row}
+  ${locate_column}
+  count = m_min(size0 - c0, (i64)(width - column));
+  for (; top < height; ++top) {
+    ${hoisted}
+    SIMD for (i64 lane = 0; lane < count; ++lane) {
+      const T input = tile[top * pitch + column + lane];
+      ${body}
+    }
+    ${next_row}
   }
-  ${next_row}
 }
 #endif

@@ -28,3 +28,11 @@ FN void fill_offsets(i64* offsets, i64 first, int count, const i64* sizes, const
     }
   }
 }
+
+// The same, for the space in the kernel's arguments <space>_size0 to <space>_stride3.
+#define FILL_OFFSETS(offsets, first, count, space)                                             \
+  {                                                                                            \
+    const i64 sizes[] = {space##_size0, space##_size1, space##_size2};                         \
+    const i64 steps[] = {space##_stride0, space##_stride1, space##_stride2, space##_stride3};  \
+    fill_offsets(offsets, first, count, sizes, steps);                                         \
+  }
