@@ -58,6 +58,17 @@ Value Program::add_node(Node node, c10::ArrayRef<Value> args) {
   return {this, static_cast<int16_t>(nodes.size() - 1)};
 }
 
+int16_t Program::copy_node(Node node, const Program& source) {
+  if (node.kind == Kind::Scalar) {
+    scalars.push_back(source.scalars[node.slot]);
+    node.slot = scalars.size() - 1;
+  } else if (node.has_operand()) {
+    operands.push_back(source.operands[node.slot]);
+    node.slot = operands.size() - 1;
+  }
+  return add_node(node).id;
+}
+
 Value Program::access(Kind kind, Operand operand, Level level, c10::ArrayRef<Value> args) {
   const Node node{.slot = static_cast<int16_t>(operands.size()),
                   .kind = kind,

@@ -105,6 +105,8 @@ struct Program {
   void scatter(Operand operand, Value offset, Value value, Value valid, bool add);
 
   Value add_node(Node node, c10::ArrayRef<Value> args = {});
+  // Appends a node of `source` with its scalar or operand. Its inputs must be in this program.
+  int16_t copy_node(Node node, const Program& source);
   bool has(Kind kind) const;
 
   const char* name;

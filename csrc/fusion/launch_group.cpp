@@ -1,0 +1,53 @@
+#include "fusion/launch_group.h"
+
+#include <list>
+#include <variant>
+
+#include "fusion/compile_budget.h"
+#include "fusion/trace.h"
+#include "kernels/map.h"
+#include "runtime/settings.h"
+
+namespace npu::fusion {
+namespace {
+
+using kernels::MapKernel;
+using kernels::ReduceKernel;
+
+// Returns null on success, and otherwise why nothing was launched.
+const char* launch_fused(Stream& stream, const Group& group, std::string* source) {
+  if (group.steps.size() == 1) return "it is a single operator";
+  auto programs = group.kernels();
+  std::list<std::variant<MapKernel, ReduceKernel>> launches;
+  const char* why_not = nullptr;
+  for (auto& [program, plan] : programs) {
+    auto& added =
+        plan ? launches.emplace_back(std::in_place_type<ReduceKernel>, stream, program, *plan)
+             : launches.emplace_back(std::in_place_type<MapKernel>, stream, program);
+    auto& launch =
+        std::visit([](auto& kernel) -> kernels::Launch& { return kernel.launch; }, added);
+    if (source) *source += launch.source();
+    if (const char* why = acquire_kernel(launch, program.nodes.size())) why_not = why;
+  }
+  if (why_not) return why_not;
+  for (auto& launch : launches) std::visit([](auto& kernel) { kernel.run(); }, launch);
+  counters.fused_ops += group.steps.size();
+  return nullptr;
+}
+
+}  // namespace
+
+void launch_group(Stream& stream, Group& group, const char* ended_by) {
+  if (!group.has_outputs()) return;
+  std::string source;
+  const char* why_not = launch_fused(stream, group, trace.watchers ? &source : nullptr);
+  if (trace.watchers) {
+    TracedWindow window{
+        {}, kernels::product(group.sizes()), ended_by, why_not ? why_not : "", source};
+    for (const Step& step : group.steps) window.operators.push_back(step.program.name);
+    trace.windows.push_back(std::move(window));
+  }
+  if (why_not) run_separately(stream, group.steps);
+}
+
+}  // namespace npu::fusion
