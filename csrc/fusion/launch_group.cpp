@@ -38,7 +38,6 @@ const char* launch_fused(Stream& stream, const Group& group, std::string* source
 }  // namespace
 
 void launch_group(Stream& stream, Group& group, const char* ended_by) {
-  if (!group.has_outputs()) return;
   std::string source;
   const char* why_not = launch_fused(stream, group, trace.watchers ? &source : nullptr);
   if (trace.watchers) {

@@ -21,12 +21,15 @@ std::pair<int64_t, int64_t> byte_range(const Operand& operand, const Dims& sizes
   return {operand.offset + first * width, operand.offset + (last + 1) * width};
 }
 
-// Conservative, and meant for dimensions that are sorted by this operand's strides.
+// Conservative: each stride must step over all that the smaller ones span.
 bool visits_each_once(const Operand& operand, const Dims& sizes) {
-  int64_t span = 1;
   for (size_t d = 0; d < sizes.size(); ++d) {
+    int64_t span = 1;
+    for (size_t other = 0; other < sizes.size(); ++other) {
+      const int64_t stride = std::abs(operand.strides[other]);
+      if (other != d && stride <= std::abs(operand.strides[d])) span += (sizes[other] - 1) * stride;
+    }
     if (sizes[d] > 1 && std::abs(operand.strides[d]) < span) return false;
-    span += (sizes[d] - 1) * std::abs(operand.strides[d]);
   }
   return true;
 }
@@ -75,7 +78,7 @@ bool Step::can_wait() const {
     if (node.kind == Kind::Gather || node.kind > Kind::Store) return false;
     if (!node.writes()) continue;
     const Operand& target = program.operands[node.slot];
-    if (!plan && !visits_each_once(target, sizes)) return false;
+    if (node.level == Level::Element && !visits_each_once(target, sizes)) return false;
     for (const Operand& other : program.operands) {
       if (&other != &target && overlap(target, sizes, other, sizes) && other != target)
         return false;

@@ -58,9 +58,10 @@ class Window final : public PendingWork {
     // No operator can name the block again.
     users_.erase(found);
     for (Handle group : users) {
-      if (!group->forget(block)) continue;
-      group->pinned_bytes += block.size;
-      pinned_bytes_ += block.size;
+      const size_t pinned = group->forget(block) ? block.size : 0;
+      group->pinned_bytes += pinned;
+      pinned_bytes_ += pinned;
+      if (!group->has_outputs()) with_group_removed(group, [] {});
     }
   }
 
