@@ -49,11 +49,14 @@ Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, optional<ScalarType
 // Forward-mode autograd's stand-in for a missing tangent. It has no memory.
 Tensor zero_tensor(IntArrayRef sizes, optional<ScalarType> dtype, optional<at::Layout>,
                    optional<at::Device> device, optional<bool>) {
-  const Tensor meta = at::detail::empty_meta(sizes, c10::dtype_or_default(dtype));
+  at::detail::check_size_nonnegative(sizes);
+  const caffe2::TypeMeta type = c10::scalarTypeToTypeMeta(c10::dtype_or_default(dtype));
   const c10::Device place(kNpu, resolve_device(device.value_or(kNpu).index()));
-  Tensor result = view_like(
-      meta, c10::Storage({}, meta.nbytes(), c10::DataPtr(nullptr, place), device_allocator()), 0);
-  result.unsafeGetTensorImpl()->_set_zero(true);
+  c10::Storage storage({}, at::detail::computeStorageNbytesContiguous(sizes, type.itemsize()),
+                       c10::DataPtr(nullptr, place));
+  constexpr c10::DispatchKeySet kKeys{c10::DispatchKey::PrivateUse1, c10::DispatchKey::ZeroTensor};
+  Tensor result = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), kKeys, type);
+  result.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // torch_accel._C. Whatever can take the runtime lock or wait runs without the GIL.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <torch/csrc/Event.h>
 #include <torch/csrc/Generator.h>
 
 #include "runtime/allocator.h"
@@ -17,6 +18,11 @@ using WithoutGil = py::call_guard<py::gil_scoped_release>;
 DeviceIndex checked_index(int64_t index) {
   TORCH_CHECK(index < kMaxDevices, "Invalid device index npu:", index);
   return resolve_device(std::max<int64_t>(index, -1));
+}
+
+const c10::Event& event_of(py::handle event) {
+  if (!THPEvent_Check(event.ptr())) throw py::type_error("Expected a torch.Event");
+  return reinterpret_cast<THPEvent*>(event.ptr())->event;
 }
 
 void translate_error(std::exception_ptr thrown) {
@@ -128,6 +134,11 @@ void bind_runtime(py::module_& module) {
       "set_memory_fraction",
       [](int64_t index, double fraction) { set_memory_fraction(checked_index(index), fraction); },
       WithoutGil());
+  module.def("elapsed_time", [](py::handle start, py::handle end) {
+    const c10::Event &first = event_of(start), &last = event_of(end);
+    const py::gil_scoped_release without_gil;
+    return first.elapsedTime(last);
+  });
   module.def("seed_default_generators", seed_default_generators);
   module.def("default_generator", [](int64_t index) {
     return py::reinterpret_steal<py::object>(

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torch_accel import _C
 from torch_accel.npu._utils import Device, existing_index
 from torch_accel.npu.devices import current_device, set_device
 
@@ -38,6 +39,11 @@ class Event(torch.Event):
         construct: Any = super().__new__
         event: Event = construct(cls, "npu", enable_timing=enable_timing, blocking=blocking)
         return event
+
+    def elapsed_time(self, end_event: torch.Event) -> float:
+        """Milliseconds from this event to a later one."""
+        # The inherited method rejects an argument whose type is a subclass.
+        return _C.elapsed_time(self, end_event)
 
 
 def current_stream(device: Device = None) -> Stream:
