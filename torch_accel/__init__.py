@@ -5,9 +5,21 @@ from torch_accel import _build_check  # noqa: F401
 # isort: split
 from torch_accel import _environment, _registration, npu
 from torch_accel._controls import Stats, cache_dir, fallback, fusion, reset_stats, stats
+from torch_accel._trace import FusionTrace, Window, trace_fusion
 
 __version__ = "0.1.0"
-__all__ = ["Stats", "cache_dir", "fallback", "fusion", "npu", "reset_stats", "stats"]
+__all__ = [
+    "FusionTrace",
+    "Stats",
+    "Window",
+    "cache_dir",
+    "fallback",
+    "fusion",
+    "npu",
+    "reset_stats",
+    "stats",
+    "trace_fusion",
+]
 
 _environment.apply()
 _registration.register()

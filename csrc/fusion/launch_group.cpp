@@ -39,12 +39,12 @@ const char* launch_fused(Stream& stream, const Group& group, std::string* source
 
 void launch_group(Stream& stream, Group& group, const char* ended_by) {
   std::string source;
-  const char* why_not = launch_fused(stream, group, trace.watchers ? &source : nullptr);
-  if (trace.watchers) {
-    TracedWindow window{
-        {}, kernels::product(group.sizes()), ended_by, why_not ? why_not : "", source};
-    for (const Step& step : group.steps) window.operators.push_back(step.program.name);
-    trace.windows.push_back(std::move(window));
+  const char* why_not = launch_fused(stream, group, tracing() ? &source : nullptr);
+  if (tracing()) {
+    std::vector<std::string> names;
+    for (const Step& step : group.steps) names.push_back(step.program.name);
+    add_to_trace(
+        {names, kernels::product(group.sizes()), ended_by, why_not ? why_not : "", source});
   }
   if (why_not) run_separately(stream, group.steps);
 }

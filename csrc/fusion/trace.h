@@ -1,25 +1,23 @@
-// A record of launched windows, kept while a user is looking. Guarded by the runtime lock.
+// A record of launched windows, kept while a user is looking.
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace npu::fusion {
 
-struct TracedWindow {
-  std::vector<std::string> operators;
-  int64_t elements;
-  std::string ended_by;
-  // Why the operators ran one by one. Empty if they were fused.
-  std::string unfused_because;
-  std::string source;
-};
+// The operators, the number of elements, what ended the window, why it ran unfused (empty if it
+// did not) and its source.
+using TracedWindow =
+    std::tuple<std::vector<std::string>, int64_t, std::string, std::string, std::string>;
 
-struct Trace {
-  int watchers = 0;
-  std::vector<TracedWindow> windows;
-};
+// Traces may nest. Returns the mark to give to stop_trace.
+size_t start_trace();
+std::vector<TracedWindow> stop_trace(size_t mark);
 
-inline Trace& trace = *new Trace;
+// The caller of these two holds the runtime lock.
+bool tracing();
+void add_to_trace(TracedWindow window);
 
 }  // namespace npu::fusion

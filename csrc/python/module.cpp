@@ -4,6 +4,7 @@
 #include <torch/csrc/Event.h>
 #include <torch/csrc/Generator.h>
 
+#include "fusion/trace.h"
 #include "runtime/allocator.h"
 #include "runtime/generator.h"
 #include "runtime/settings.h"
@@ -84,6 +85,11 @@ void bind_counters(py::module_& module) {
       WithoutGil());
 }
 
+void bind_trace(py::module_& module) {
+  module.def("start_trace", fusion::start_trace, WithoutGil());
+  module.def("stop_trace", fusion::stop_trace, WithoutGil());
+}
+
 void bind_device_info(py::module_& module) {
   using driver::DeviceInfo;
   py::class_<DeviceInfo>(module, "DeviceProperties")
@@ -153,6 +159,7 @@ PYBIND11_MODULE(_C, module) {
   pybind11::register_local_exception_translator(npu::translate_error);
   npu::bind_settings(module);
   npu::bind_counters(module);
+  npu::bind_trace(module);
   npu::bind_device_info(module);
   npu::bind_runtime(module);
 }
