@@ -126,10 +126,8 @@ ROWS = [
     Row("bitwise_and.Tensor", INTEGRAL, "self & other"),
     Row("bitwise_or.Tensor", INTEGRAL, "self | other"),
     Row("bitwise_xor.Tensor", INTEGRAL, "self ^ other"),
-    Row("bitwise_left_shift.Tensor __lshift__.Tensor __lshift__.Scalar", INTEGER,
-        "m_shift_left(self, other)"),
-    Row("bitwise_right_shift.Tensor __rshift__.Tensor __rshift__.Scalar", INTEGER,
-        "m_shift_right(self, other)"),
+    Row("bitwise_left_shift.Tensor __lshift__.Tensor", INTEGER, "m_shift_left(self, other)"),
+    Row("bitwise_right_shift.Tensor __rshift__.Tensor", INTEGER, "m_shift_right(self, other)"),
     Row("heaviside", ANY, "self == 0 ? values : self > 0"),
 
     # Transcendental functions

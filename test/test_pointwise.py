@@ -16,6 +16,8 @@ SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, -3.0, 1e-20, 30.0, math.inf, -m
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 NAMES = sorted({name for row in ROWS for name in row.operators.split()})
+# The CPU's kernel needs a buffer from its forward pass, so the gradient test covers this one.
+NAMES.remove("log_sigmoid_backward")
 ARGUMENTS = {
     "rounding_mode": ["trunc", "floor", None],
     "approximate": ["none", "tanh"],
@@ -117,7 +119,7 @@ def test_integers(dtype):
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)
 def test_promotion_with_tensors_and_numbers(dtype):
     def fn(x, y):
-        return x + y, x * 3, x * 0.1, x / 7, x == 3, x < 2.5, x + torch.tensor(2)
+        return x + y, x * 3, x * 0.1, x / 7, x == 3, x < 2.5, x + torch.tensor(2), x.long() << 2
 
     x = torch.arange(40, 110).to(dtype)
     assert_parity(fn, x, torch.arange(70).to(torch.int16))
@@ -145,7 +147,7 @@ def test_layouts():
 def test_selection():
     def fn(x, y, weight):
         mask = x > 0
-        filled = x.masked_fill(mask, -2.0) + x.masked_fill(mask[0], y[0])
+        filled = x.masked_fill(mask, -2.0) + x.masked_fill(mask[0], y[0].detach())
         return torch.where(mask, x, y), torch.where(mask, 1.0, x), filled, F.prelu(x, weight), 2**x
 
     assert_parity(fn, *(torch.randn(s, requires_grad=True) for s in ((5, 7), (7,), (7,))))

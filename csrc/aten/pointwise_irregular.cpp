@@ -3,6 +3,8 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/TypeProperties.h>
+#include <ATen/ops/bitwise_left_shift_ops.h>
+#include <ATen/ops/bitwise_right_shift_ops.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/result_type.h>
 
@@ -102,6 +104,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   implement(library, "where.self_out", where_out);
   implement(library, "masked_fill_.Scalar", masked_fill_<Scalar>);
   implement(library, "masked_fill_.Tensor", masked_fill_<Tensor>);
+  implement(library, "__lshift__.Scalar", &at::_ops::bitwise_left_shift_Tensor_Scalar::call);
+  implement(library, "__rshift__.Scalar", &at::_ops::bitwise_right_shift_Tensor_Scalar::call);
+  implement(library, "__ilshift__.Scalar", &at::_ops::bitwise_left_shift__Tensor_Scalar::call);
+  implement(library, "__irshift__.Scalar", &at::_ops::bitwise_right_shift__Tensor_Scalar::call);
   implement(library, "_prelu_kernel_backward", prelu_backward);
   implement(library, "log_sigmoid_forward", log_sigmoid);
   implement(library, "log_sigmoid_forward.output", log_sigmoid_out);
