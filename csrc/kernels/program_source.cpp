@@ -187,6 +187,10 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
                                         int pass) const {
   const auto& nodes = program_.nodes;
   const auto reloads = [&](int id) { return nodes[id].kind == Kind::Stash && stage(id) < pass; };
+  // A gather may read what the lane before it scattered.
+  const auto rereads = [&](const Node& node) {
+    return node.kind == Kind::Gather && program_.reduced && program_.has(Kind::Scatter);
+  };
   std::vector<bool> needed(nodes.size()), varies(nodes.size());
   for (int root : roots) needed[root] = nodes[root].level == level;
   // Row values stay in their arrays, so only Element values are ever computed again.
@@ -201,7 +205,7 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
     varies[id] =
         node.level == Level::Row
             ? lanes_are_rows_
-            : node.kind == Kind::Input || node.writes() ||
+            : node.kind == Kind::Input || node.writes() || rereads(node) ||
                   std::ranges::any_of(node.args(), [&](int input) { return varies[input]; }) ||
                   (node.has_operand() &&
                    step_of(program_, program_.operands[node.slot], lane_dim_) != Step::None);

@@ -21,6 +21,13 @@ bool scatters(const Program& program) {
   return program.has(Kind::Scatter) || program.has(Kind::ScatterAdd);
 }
 
+// Ordered scatters vectorise only along a kept dimension, whatever the layout of their sources.
+bool scatters_rows(const Program& program, int dim) {
+  return std::ranges::any_of(program.nodes, [&](const Node& node) {
+    return node.kind >= Kind::Scatter && program.operands[node.slot].strides[dim] == 1;
+  });
+}
+
 struct Stages {
   int count = 0;
   // The pass that makes the stores of Element values. It is the last, so that a store cannot
@@ -158,8 +165,8 @@ ReducePlan plan_reduction(Program& program) {
   sort_by_strides(program, kept, false);
   const auto stride = [&](int64_t d) { return std::abs(lead->strides[d]); };
   const bool rows_are_nearer =
-      !kept.empty() &&
-      (reduced.empty() || !lead || (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
+      !kept.empty() && (reduced.empty() || !lead || scatters_rows(program, kept[0]) ||
+                        (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
 
   ReducePlan plan;
   Dims order = reduced;
