@@ -3,14 +3,15 @@
 import atexit
 
 import torch
+from torch.utils import backend_registration
 
 from torch_accel import _C, npu
 
 
 def register() -> None:
-    torch.utils.rename_privateuse1_backend("npu")
+    backend_registration.rename_privateuse1_backend("npu")
     torch._register_device_module("npu", npu)
-    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     atexit.register(_finish_queued_work)
 
 
