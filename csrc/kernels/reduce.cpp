@@ -162,11 +162,17 @@ ReducePlan plan_reduction(Program& program) {
   // Sorting would change which of two colliding writes comes last.
   Dims sorted = reduced;
   const Operand* lead = sort_by_strides(program, scatters(program) ? sorted : reduced, false);
+  if (!lead && scatters(program) && !reduced.empty()) {
+    sorted = {reduced[0]};
+    lead = sort_by_strides(program, sorted, false);
+  }
   sort_by_strides(program, kept, false);
   const auto stride = [&](int64_t d) { return std::abs(lead->strides[d]); };
   const bool rows_are_nearer =
       !kept.empty() && (reduced.empty() || !lead || scatters_rows(program, kept[0]) ||
                         (stride(kept[0]) != 0 && stride(kept[0]) < stride(reduced[0])));
+  const bool rows_are_as_near =
+      !rows_are_nearer && !kept.empty() && stride(kept[0]) == stride(reduced[0]);
 
   ReducePlan plan;
   Dims order = reduced;
@@ -178,8 +184,10 @@ ReducePlan plan_reduction(Program& program) {
   plan.period = program.sizes[0];
   const int64_t columns = program.sizes[plan.reduced_rank];
   const int64_t length = product(c10::IntArrayRef(program.sizes).slice(0, plan.reduced_rank));
+  // A small window that moves one element at a time, as in a depthwise convolution.
+  const bool slides = rows_are_as_near && plan.period < std::min(kShortRow, columns + 1);
   plan.lanes_are_rows = rows_are_nearer ? columns >= 4 || plan.period < kShortRow
-                                        : length < kShortRow && columns >= kShortRow;
+                                        : (length < kShortRow && columns >= kShortRow) || slides;
 
   // Each part merges the totals of all parts, so their number must stay below their length.
   const int64_t parts = plan.lanes_are_rows
