@@ -5,6 +5,16 @@
 #include "aten/tensors.h"
 
 namespace npu::aten {
+namespace {
+
+// Some operators name a memory format instead of giving strides.
+void apply_format(const at::Tensor& tensor, at::TensorOptions options) {
+  if (const auto format = options.memory_format_opt()) {
+    tensor.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+  }
+}
+
+}  // namespace
 
 Outputs::Outputs(std::initializer_list<const at::Tensor*> given, bool in_place)
     : in_place_(in_place) {
@@ -18,6 +28,7 @@ void Outputs::prepare(int index, at::IntArrayRef sizes, at::IntArrayRef strides,
   if (!given) {
     made_[index] =
         new_tensor(options.device(), c10::typeMetaToScalarType(options.dtype()), sizes, strides);
+    if (strides.empty()) apply_format(made_[index], options);
     return;
   }
   TORCH_CHECK(given->dtype() == options.dtype(),
@@ -26,7 +37,8 @@ void Outputs::prepare(int index, at::IntArrayRef sizes, at::IntArrayRef strides,
   if (in_place_) {
     TORCH_CHECK(given->sizes() == sizes, "Bad in-place call: input tensor size ", given->sizes(),
                 " and output tensor size ", sizes, " should match");
-  } else if (at::native::resize_output(*given, sizes) && !strides.empty()) {
+  } else if (at::native::resize_output(*given, sizes)) {
+    if (strides.empty()) return apply_format(*given, options);
     given->as_strided_(sizes, strides);
   }
 }
