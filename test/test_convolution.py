@@ -34,6 +34,7 @@ CASES = {
         lambda: nn.ConvTranspose2d(8, 9, 2, 1, 0, 2, dilation=3),
         (2, 8, 5, 5),
     ),
+    "cropped to nothing": (lambda: nn.ConvTranspose2d(6, 9, 2, padding=(0, 2)), (2, 6, 3, 3)),
     "unbatched": (lambda: nn.Conv2d(10, 70, 3, padding=1), (10, 13, 11)),
     "empty batch": (lambda: nn.Conv2d(6, 9, 3), (0, 6, 5, 5)),
 }
@@ -82,6 +83,8 @@ def test_bad_operands_are_refused():
         F.conv2d(image, weight.cpu())
     with pytest.raises(RuntimeError, match="output padding must be smaller"):
         F.conv_transpose2d(image, weight.transpose(0, 1), output_padding=1)
+    with pytest.raises(RuntimeError, match="too large"):
+        F.conv2d(image, weight, stride=2**30, padding=2**30)
     settings = [1, 1], [0, 0], [1, 1], False, [0, 0], 1
     with pytest.raises(RuntimeError, match="does not fit an input with 2 channels"):
         torch.ops.aten.convolution_overrideable(image[:, :2], weight, None, *settings)

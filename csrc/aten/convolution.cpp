@@ -37,6 +37,8 @@ at::DimVector checked_output_shape(const Convolution& c, const Tensor& input, co
     TORCH_CHECK(c.stride[d] > 0 && c.dilation[d] > 0 && weight.size(d + 2) > 0 && c.padding[d] >= 0,
                 c.name, ": stride, dilation and kernel size should be greater than zero, and ",
                 "padding should not be negative");
+    TORCH_CHECK(std::max({c.stride[d], c.padding[d], c.dilation[d]}) <= INT32_MAX, c.name,
+                ": stride, padding and dilation must fit in 32 bits");
     TORCH_CHECK(
         !transposed ||
             (output_padding[d] >= 0 && output_padding[d] < std::max(c.stride[d], c.dilation[d])),
@@ -45,8 +47,9 @@ at::DimVector checked_output_shape(const Convolution& c, const Tensor& input, co
     const int64_t margin = (weight.size(d + 2) - 1) * c.dilation[d] + 1 - 2 * c.padding[d];
     shape.push_back(transposed ? (size - 1) * c.stride[d] + margin + output_padding[d]
                                : (size - margin + c.stride[d]) / c.stride[d]);
-    TORCH_CHECK(shape.back() > 0, c.name, ": Output size is too small for input ", input.sizes(),
-                " and weight ", weight.sizes());
+    TORCH_CHECK(shape.back() >= (transposed ? 0 : 1), c.name,
+                ": Output size is too small for input ", input.sizes(), " and weight ",
+                weight.sizes());
   }
   return shape;
 }

@@ -1,5 +1,7 @@
 #include "aten/convolve.h"
 
+#include <c10/util/safe_numerics.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -34,6 +36,10 @@ Padded pad(const char* name, const Tensor& tensor, const Reaches& reaches) {
   }
   const bool grows = tensor.sizes() != IntArrayRef(sizes);
   if (!grows && tensor.scalar_type() == type) return {tensor, at::DimVector(tensor.strides())};
+
+  uint64_t elements = 0;
+  TORCH_CHECK(!c10::safe_multiplies_u64(sizes, &elements) && elements < INT64_MAX / 2, name,
+              ": the padded input of size ", IntArrayRef(sizes), " is too large");
 
   Padded padded{.strides = at::DimVector(sizes.size())};
   const bool channels_last = tensor.suggest_memory_format() != at::MemoryFormat::Contiguous;
