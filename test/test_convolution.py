@@ -3,15 +3,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def no_fallback():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 CASES = {

@@ -1,15 +1,9 @@
 import pytest
 import torch
 
-import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def no_fallback():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 def leaf(*shape, dtype=torch.float32):

@@ -5,15 +5,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def no_fallback():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 LINE, IMAGE, VOLUME = (2, 5, 23), (2, 5, 11, 38), (2, 3, 6, 7, 9)
