@@ -206,6 +206,11 @@ def test_values_and_gradients_match_the_cpu(function):
     assert_parity(function, x.requires_grad_())
 
 
+def test_mode_with_out():
+    x = torch.tensor([1, 3, 3, 2]).npu()
+    assert torch.mode(x, out=(x.new_empty(0), x.new_empty(0))).values.item() == 3
+
+
 def test_unknown_mode():
     with pytest.raises(ValueError, match="'warn', 'allow', 'error'"), torch_accel.fallback("no"):
         pass
