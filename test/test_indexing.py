@@ -123,3 +123,5 @@ def test_bad_arguments():
         x.index_select(0, ROWS)
     with pytest.raises(RuntimeError, match="same device"):
         x.cpu()[rows]
+    with pytest.raises(RuntimeError, match="single memory location"):
+        torch.take(rows.clone(), rows, out=rows)

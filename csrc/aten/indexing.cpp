@@ -43,7 +43,6 @@ Selection select_advanced(const FaultSite& site, const Tensor& self, const Indic
 
 Tensor& read_into(Tensor& out, IntArrayRef shape, const Selection& selection, const Tensor& self) {
   make_or_resize(out, self.device(), self.scalar_type(), shape);
-  at::assert_no_overlap(out, self);
   selection.read(out);
   return out;
 }

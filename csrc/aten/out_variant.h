@@ -18,8 +18,8 @@ inline void make_or_resize(Tensor& out, c10::Device device, ScalarType dtype, In
   check_same_device(device, out.device());
   TORCH_CHECK(out.scalar_type() == dtype, "Expected out tensor to have dtype ", dtype, ", but got ",
               out.scalar_type(), " instead");
-  at::native::resize_output(out, sizes);
   at::assert_no_internal_overlap(out);
+  at::native::resize_output(out, sizes);
 }
 
 // Registers `kKernel` as `out_name`, and as `name` with an undefined tensor for its last argument.

@@ -1,6 +1,7 @@
 #include "aten/selection.h"
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtils.h>
 
 namespace npu::aten {
@@ -122,6 +123,8 @@ CheckedIndex Selection::locate(Op& op) const {
 }
 
 void Selection::read(const Tensor& out) const {
+  at::assert_no_overlap(out, tensor_);
+  for (const Subscript& subscript : subscripts_) at::assert_no_overlap(out, subscript.index);
   Op op(site_.what, tensor_.device(), shape_);
   const auto [offset, valid] = locate(op);
   op.store(out, op.gather(walk(), offset, valid));
