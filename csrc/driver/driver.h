@@ -25,6 +25,9 @@ struct DeviceInfo {
   size_t total_memory;
   size_t max_allocation;
   size_t max_argument_bytes;
+  // What one work group may use.
+  size_t local_memory;
+  int max_group_size;
   int compute_units;
   int vector_bytes;
   bool has_fp64;

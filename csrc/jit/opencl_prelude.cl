@@ -21,6 +21,21 @@ typedef ulong u64;
 #define ALIGNED __attribute__((aligned(64)))
 #define WORK_ITEM ((i64)get_global_id(0))
 
+// Work groups. LOCAL declares an array that a group shares, in the kernel's outermost scope.
+#define LOCAL __local
+#define GROUP_ID ((i32)get_group_id(0))
+#define LOCAL_ID ((i32)get_local_id(0))
+// Orders the group's accesses to both local and global memory.
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define LOCAL_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define ALIGNED_TO(bytes) __attribute__((aligned(bytes)))
+// Precedes a kernel's name, and makes the compiler leave registers for a group of this size.
+#if ON_CPU
+#define FOR_GROUPS_OF(size)
+#else
+#define FOR_GROUPS_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
+#endif
+
 #define float_bits(x) as_uint(x)
 #define bits_float(x) as_float((u32)(x))
 #define double_bits(x) as_ulong(x)
@@ -52,6 +67,9 @@ typedef ulong u64;
 #define PURE_BUILTIN(signature)
 #endif
 PURE_BUILTIN(size_t get_global_id(uint))
+PURE_BUILTIN(size_t get_group_id(uint))
+PURE_BUILTIN(size_t get_local_id(uint))
+BUILTIN(__attribute__((convergent)) void barrier(uint))
 BUILTIN(float vload_half(size_t, const __private half*))
 BUILTIN(void vstore_half_rte(float, size_t, __private half*))
 

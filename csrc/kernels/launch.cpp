@@ -7,6 +7,7 @@
 
 #include "jit/compiler.h"
 #include "jit/sources.h"
+#include "runtime/settings.h"
 
 namespace npu::kernels {
 namespace {
@@ -38,6 +39,11 @@ Launch::Launch(Stream& stream, const char* family, const char* what)
 void Launch::define(const char* name, int value) {
   defines_.emplace_back(name, value);
   key(value);
+}
+
+void Launch::set_group_size(int size) {
+  define("GROUP_SIZE", size);
+  group_size_ = size;
 }
 
 int Launch::word(Name name, int64_t bits, ScalarType type) {
@@ -111,9 +117,10 @@ void Launch::compile() {
   kernel_ = (loaded_kernels[key_] = std::move(kernel)).get();
 }
 
-void Launch::run(int64_t work_items) {
+void Launch::run(int64_t groups) {
   compile();
-  stream_.launch(*kernel_, {static_cast<size_t>(work_items)}, {buffers_.data(), buffers_.size()},
+  stream_.launch(*kernel_, {static_cast<size_t>(groups), group_size_},
+                 {buffers_.data(), buffers_.size()},
                  std::as_bytes(std::span(words_.data(), words_.size())));
 }
 
@@ -122,6 +129,10 @@ int64_t work_items_for(const Stream& stream, int64_t cost) {
   constexpr int64_t kCostPerItem = 1 << 16;
   // Several items to a core even out cores that the host is also using.
   return std::clamp<int64_t>(cost / kCostPerItem, 1, 8 * stream.device_info().compute_units);
+}
+
+bool uses_gpu_schedules(const Stream& stream) {
+  return settings.debug_gpu_schedules || stream.device_info().kind != driver::DeviceKind::Cpu;
 }
 
 }  // namespace npu::kernels

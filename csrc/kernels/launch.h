@@ -32,6 +32,8 @@ class Launch {
   }
   // A #define in the source, and part of the key.
   void define(const char* name, int value);
+  // Defines GROUP_SIZE. Without this call a group is one work item.
+  void set_group_size(int size);
   // Returns the argument's position, for set_word.
   int word(Name name, int64_t bits, ScalarType type = ScalarType::Long);
   void set_word(int position, int64_t bits) { words_[position] = bits; }
@@ -43,7 +45,7 @@ class Launch {
   // Whether the kernel is in memory or, if `search_disk`, can be loaded without compiling.
   bool ready(bool search_disk);
   void compile();
-  void run(int64_t work_items);
+  void run(int64_t groups);
 
   // Returns the statements of the kernel. Called only when source is needed.
   std::function<std::string()> body;
@@ -58,6 +60,7 @@ class Launch {
   RuntimeLock lock_;
   Stream& stream_;
   const char* what_;
+  size_t group_size_ = 1;
   std::string key_;
   c10::SmallVector<std::pair<const char*, int>, 8> defines_;
   // One parameter to a word. A pointer's word is its offset into its buffer.
@@ -70,5 +73,8 @@ class Launch {
 // How many work items to cut `cost` into, where one unit is about one simple operation on one
 // element.
 int64_t work_items_for(const Stream& stream, int64_t cost);
+
+// Whether to use the schedules in kernels/gpu, which are shaped for work groups.
+bool uses_gpu_schedules(const Stream& stream);
 
 }  // namespace npu::kernels

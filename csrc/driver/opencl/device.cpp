@@ -34,6 +34,8 @@ class ClDevice final : public Device {
     info_.total_memory = property<uint64_t>(cl::DEVICE_GLOBAL_MEM_SIZE);
     info_.max_allocation = property<uint64_t>(cl::DEVICE_MAX_MEM_ALLOC_SIZE);
     info_.max_argument_bytes = property<size_t>(cl::DEVICE_MAX_PARAMETER_SIZE);
+    info_.local_memory = property<uint64_t>(cl::DEVICE_LOCAL_MEM_SIZE);
+    info_.max_group_size = property<size_t>(cl::DEVICE_MAX_WORK_GROUP_SIZE);
     info_.compute_units = property<cl::Uint>(cl::DEVICE_MAX_COMPUTE_UNITS);
     info_.vector_bytes =
         4 * std::clamp<int>(property<cl::Uint>(cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 4, 16);
