@@ -8,6 +8,7 @@ class Settings:
     package_libraries: str
     cache_dir: str
     debug_sync: bool
+    debug_exact_buffers: bool
     debug_gpu_schedules: bool
     debug_index64: bool
     debug_no_fp64: bool

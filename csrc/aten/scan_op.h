@@ -16,7 +16,9 @@ class ScanOp : public Op {
         dim_(shape.size() - 1 - dim) {}
 
   // Launches at once, in place of submit(). `next` is what the following element finds carried.
-  void run(Value next) { kernels::run_scan(stream(), program, dim_, initial_, next); }
+  void run(Value next, bool associative = false) {
+    kernels::run_scan(stream(), program, dim_, initial_, next, associative);
+  }
 
   const Value carried;
 

@@ -24,7 +24,7 @@ void accumulate(const char* name, const char* formula, const Scalar& identity, c
             identity, type);
   const Value next = compute(formula, {op.carried, op.load(self).to(dtype).to(type)});
   op.store(out, next);
-  op.run(next);
+  op.run(next, /*associative=*/true);
 }
 
 Tensor& logcumsumexp(const Tensor& self, int64_t dim, Tensor& out) {

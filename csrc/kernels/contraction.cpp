@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
 #include "kernels/pack.h"
 #include "kernels/program_source.h"
@@ -136,6 +137,10 @@ BlockRef bind_b(Launch& launch, const Contraction& c, const Tiling& tiling) {
 void run_contraction(Stream& stream, Contraction c) {
   const driver::DeviceInfo& device = stream.device_info();
   for (Hook* hook : {&c.a, &c.b, &c.out}) simplify(*hook);
+  if (uses_gpu_schedules(stream)) {
+    Launch launch(stream, "contraction", c.out.program.name);
+    return gpu::prepare_contraction(launch, c)();
+  }
   choose_orientation(device, c);
   const Program& out = c.out.program;
   const int64_t m = c.a.first_size(), n = c.b.first_size(), k = c.a.second_size();

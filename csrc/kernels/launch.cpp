@@ -22,6 +22,10 @@ const BlockRef& placeholder(Stream& stream) {
   return block;
 }
 
+std::string buffer_name(const Name& name, const char* scope) {
+  return c10::str(name.str(), "_buffer", scope ? "_" : "", scope ? scope : "");
+}
+
 }  // namespace
 
 std::string Name::str() const {
@@ -47,7 +51,7 @@ void Launch::set_group_size(int size) {
 }
 
 int Launch::word(Name name, int64_t bits, ScalarType type) {
-  parameters_.push_back({name, type, false});
+  parameters_.push_back({name, type, false, scope_});
   words_.push_back(bits);
   return words_.size() - 1;
 }
@@ -57,35 +61,42 @@ void Launch::pointer(Name name, const BlockRef& block, int64_t offset, ScalarTyp
   TORCH_CHECK(dtype != ScalarType::Double || has_fp64(stream_.device_index()), what_,
               ": this npu device has no float64");
   key(dtype);
-  parameters_.push_back({name, dtype, true});
+  parameters_.push_back({name, dtype, true, scope_});
   words_.push_back(memory.offset + offset);
   buffers_.push_back(&memory.buffer());
 }
 
-std::string Launch::source() const {
-  std::vector<std::string> defines, buffers, arguments;
-  for (const auto& [name, value] : defines_)
-    defines.push_back(c10::str("#define ", name, " ", value));
+std::vector<std::string> Launch::declarations(const char* scope) const {
+  std::vector<std::string> lines;
   for (size_t i = 0; i < parameters_.size(); ++i) {
-    const auto& [name, dtype, is_pointer] = parameters_[i];
+    const auto& [name, dtype, is_pointer, its_scope] = parameters_[i];
+    if (scope && its_scope ? std::string_view(scope) != its_scope : scope != its_scope) continue;
     const std::string word = c10::str("args.word[", i, "]");
     if (is_pointer) {
       const std::string type = "GLOBAL " + stored_name(dtype) + "*";
-      buffers.push_back("GLOBAL u8* " + name.str() + "_buffer");
-      arguments.push_back(c10::str(type, " ", name.str(), " = (", type, ")(", name.str(),
-                                   "_buffer + ", word, ");"));
+      lines.push_back(c10::str(type, " ", name.str(), " = (", type, ")(", buffer_name(name, scope),
+                               " + ", word, ");"));
     } else {
       const std::string type = math_name(dtype);
       const std::string decode = c10::isFloatingType(dtype) ? "bits_" + type : "(" + type + ")";
-      arguments.push_back(
-          c10::str("const ", type, " ", name.str(), " = ", decode, "(", word, ");"));
+      lines.push_back(c10::str("const ", type, " ", name.str(), " = ", decode, "(", word, ");"));
     }
+  }
+  return lines;
+}
+
+std::string Launch::source() const {
+  std::vector<std::string> defines, buffers;
+  for (const auto& [name, value] : defines_)
+    defines.push_back(c10::str("#define ", name, " ", value));
+  for (const auto& [name, dtype, is_pointer, scope] : parameters_) {
+    if (is_pointer) buffers.push_back("GLOBAL u8* " + buffer_name(name, scope));
   }
   at::jit::TemplateEnv env;
   env.v("defines", defines);
   env.d("words", words_.size());
   env.v("buffers", buffers);
-  env.v("arguments", arguments);
+  env.v("arguments", declarations(nullptr));
   env.s("body", body());
   return at::jit::format(std::string(jit::embedded_source("kernels/source/kernel.cl")), env);
 }

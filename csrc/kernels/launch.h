@@ -39,6 +39,11 @@ class Launch {
   void set_word(int position, int64_t bits) { words_[position] = bits; }
   void pointer(Name name, const BlockRef& block, int64_t offset, ScalarType dtype);
 
+  // Arguments added under a scope, a string literal, are declared only where the source asks for
+  // them. Several programs can then share a kernel. Null is the scope of the whole kernel.
+  void set_scope(const char* scope) { scope_ = scope; }
+  std::vector<std::string> declarations(const char* scope) const;
+
   Stream& stream() const { return stream_; }
   const std::string& key() const { return key_; }
   std::string source() const;
@@ -55,11 +60,13 @@ class Launch {
     Name name;
     ScalarType dtype;
     bool is_pointer;
+    const char* scope;
   };
 
   RuntimeLock lock_;
   Stream& stream_;
   const char* what_;
+  const char* scope_ = nullptr;
   size_t group_size_ = 1;
   std::string key_;
   c10::SmallVector<std::pair<const char*, int>, 8> defines_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
 #include "kernels/program_source.h"
 
@@ -31,6 +32,10 @@ bool arrange_for_transpose(Program& program) {
 
 MapKernel::MapKernel(Stream& stream, Program& program) : launch(stream, "map", program.name) {
   const bool transposes = arrange_for_transpose(program);
+  if (uses_gpu_schedules(stream)) {
+    run_on_gpu_ = gpu::prepare_map(launch, program, transposes);
+    return;
+  }
   const int64_t columns = program.sizes[0], rows = product(program.sizes) / columns;
   const int64_t wanted = work_items_for(stream, columns * rows * std::ssize(program.nodes));
   const int64_t block_columns =

@@ -9,10 +9,8 @@ namespace {
 
 using c10::str;
 
-// How an operand moves from lane to lane. This is all that a kernel's source knows of layout.
-enum class Step : uint8_t { None, Unit, Any };
-
 Step step_of(const Program& program, const Operand& operand, int lane_dim) {
+  if (lane_dim == kNoLanes) return Step::None;
   const int64_t stride = operand.strides[lane_dim];
   if (stride == 1 || program.sizes[lane_dim] == 1) return Step::Unit;
   return stride == 0 ? Step::None : Step::Any;
@@ -24,11 +22,11 @@ std::string call(const char* function, ScalarType dtype, const std::string& argu
 
 }  // namespace
 
-void bind(Launch& launch, const Program& program, int lane_dim) {
+void bind(Launch& launch, const Program& program, int lane_dim, ScalarType index_type) {
   const int rank = program.sizes.size();
   launch.key(
       std::array<int16_t, 3>{int16_t(rank), int16_t(lane_dim), int16_t(program.nodes.size())});
-  for (int d = 0; d < rank; ++d) launch.word({"size", d}, program.sizes[d]);
+  for (int d = 0; d < rank; ++d) launch.word({"size", d}, program.sizes[d], index_type);
   bool checks = false;
   for (int id = 0; id < std::ssize(program.nodes); ++id) {
     const Node& node = program.nodes[id];
@@ -43,7 +41,7 @@ void bind(Launch& launch, const Program& program, int lane_dim) {
       launch.pointer({"p", node.slot}, operand.block, operand.offset, operand.dtype);
     for (int d = 0; d < rank; ++d) {
       if (d != lane_dim || step == Step::Any)
-        launch.word({"stride", node.slot, d}, operand.strides[d]);
+        launch.word({"stride", node.slot, d}, operand.strides[d], index_type);
     }
   }
   if (checks) launch.pointer("fault", arm_fault_report(launch.stream()), 0, ScalarType::Long);
@@ -96,14 +94,22 @@ std::string ProgramSource::name(int id) const {
   return str("row", id, lanes_are_rows_ ? "[lane]" : "[0]");
 }
 
+Step ProgramSource::step(const Node& node) const {
+  return step_of(program_, program_.operands[node.slot], lane_dim_);
+}
+
+bool ProgramSource::reloads(int id, int pass) const {
+  return program_.nodes[id].kind == Kind::Stash && stage(id) < pass;
+}
+
 // Where the operand of node `id` is at lane 0.
 std::string ProgramSource::origin(int id) const {
   const int slot = program_.nodes[id].slot;
   const Operand& operand = program_.operands[slot];
   const Step step = step_of(program_, operand, lane_dim_);
-  std::string text = operand.in_memory()
-                         ? str("GLOBAL ", stored_name(operand.dtype), "* at", slot, " = p", slot)
-                         : str("const i64 at", slot, " = 0");
+  std::string text = operand.in_memory() ? str("GLOBAL ", stored_name(operand.dtype), "* at", slot,
+                                               " = p", slot, " + (0")
+                                         : str("const i64 at", slot, " = (0");
   for (int d = 0; d < std::ssize(program_.sizes); ++d) {
     if (d != lane_dim_ || step == Step::Any) {
       text += str(" + c", d, " * stride", slot, "_", d);
@@ -111,7 +117,7 @@ std::string ProgramSource::origin(int id) const {
       text += str(" + c", d);
     }
   }
-  return text + ";";
+  return text + ");";
 }
 
 std::string ProgramSource::element(const Node& node, const std::string& offset) const {
@@ -167,9 +173,10 @@ std::string ProgramSource::write(int id) const {
   return str("if (", name(node.inputs[2]), ") ", target, " = ", bits, ";");
 }
 
-Lines ProgramSource::preamble() const {
+Lines ProgramSource::preamble(const char* index_type) const {
   Lines lines;
-  for (size_t d = 0; d < program_.sizes.size(); ++d) lines.push_back(str("i64 c", d, " = 0;"));
+  for (size_t d = 0; d < program_.sizes.size(); ++d)
+    lines.push_back(str(index_type, " c", d, " = 0;"));
   for (int id = 0; id < std::ssize(program_.nodes); ++id) {
     const Node& node = program_.nodes[id];
     if (node.kind == Kind::Scalar || node.writes()) continue;
@@ -186,7 +193,6 @@ Lines ProgramSource::preamble() const {
 ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level level,
                                         int pass) const {
   const auto& nodes = program_.nodes;
-  const auto reloads = [&](int id) { return nodes[id].kind == Kind::Stash && stage(id) < pass; };
   // A gather may read what the lane before it scattered.
   const auto rereads = [&](const Node& node) {
     return node.kind == Kind::Gather && program_.reduced && program_.has(Kind::Scatter);
@@ -195,7 +201,7 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
   for (int root : roots) needed[root] = nodes[root].level == level;
   // Row values stay in their arrays, so only Element values are ever computed again.
   for (int id = std::ssize(nodes) - 1; id >= 0 && level == Level::Element; --id) {
-    if (!needed[id] || reloads(id)) continue;
+    if (!needed[id] || reloads(id, pass)) continue;
     for (int input : nodes[id].args()) needed[input] = nodes[input].level == level;
   }
 
@@ -210,6 +216,7 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
                   (node.has_operand() &&
                    step_of(program_, program_.operands[node.slot], lane_dim_) != Step::None);
     if (!needed[id]) continue;
+    loop.nodes.push_back(id);
     if (node.has_operand()) loop.hoisted.push_back(origin(id));
     Lines& lines = varies[id] || level == Level::Row ? loop.body : loop.hoisted;
     if (node.kind == Kind::Load || node.kind == Kind::Gather) {
@@ -223,7 +230,7 @@ ProgramSource::Loop ProgramSource::emit(const std::vector<int>& roots, Level lev
       lines.push_back(write(id));
     } else {
       const std::string type = level == Level::Row ? "" : "const " + math_name(node.dtype) + " ";
-      lines.push_back(str(type, name(id), " = ", expression(id, reloads(id)), ";"));
+      lines.push_back(str(type, name(id), " = ", expression(id, reloads(id, pass)), ";"));
     }
   }
   return loop;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
+#include "kernels/passes.h"
 #include "kernels/program_source.h"
 
 namespace npu::kernels {
@@ -17,38 +19,11 @@ constexpr int64_t kPartLength = 1 << 15;
 constexpr int64_t kColumnPartLength = 1 << 9;
 constexpr int64_t kShortRow = 16;
 
-bool scatters(const Program& program) {
-  return program.has(Kind::Scatter) || program.has(Kind::ScatterAdd);
-}
-
 // Ordered scatters vectorise only along a kept dimension, whatever the layout of their sources.
 bool scatters_rows(const Program& program, int dim) {
   return std::ranges::any_of(program.nodes, [&](const Node& node) {
     return node.kind >= Kind::Scatter && program.operands[node.slot].strides[dim] == 1;
   });
-}
-
-struct Stages {
-  int count = 0;
-  // The pass that makes the stores of Element values. It is the last, so that a store cannot
-  // change what another pass loads.
-  int store_pass = -1;
-};
-
-Stages stages_of(const Program& program) {
-  c10::SmallVector<int, 64> stage;
-  Stages stages;
-  for (const Node& node : program.nodes) {
-    int ready = 0;
-    for (int input : node.args()) ready = std::max(ready, stage[input]);
-    stage.push_back(ready + (node.kind == Kind::Reduce));
-    stages.count = std::max(stages.count, stage.back());
-    if (node.writes() && node.level == Level::Element) {
-      stages.store_pass = std::max(stages.store_pass, ready);
-    }
-  }
-  if (stages.store_pass >= 0) stages.store_pass = std::max(stages.store_pass, stages.count - 1);
-  return stages;
 }
 
 class ReduceSource {
@@ -64,7 +39,7 @@ class ReduceSource {
     for (int stage = 0; stage <= stages_.count; ++stage) {
       steps.push_back(row_loop(
           [&](const Node& node, int id) { return !node.writes() && source_.stage(id) == stage; }));
-      if (stage < stages_.count || stage == stages_.store_pass) steps.push_back(pass(stage));
+      if (stages_.has_pass(stage)) steps.push_back(pass(stage));
     }
     steps.push_back("if (part != 0) continue;");
     steps.push_back(row_loop([](const Node& node, int) { return node.writes(); }));
@@ -81,17 +56,8 @@ class ReduceSource {
 
  private:
   template <class Predicate>
-  std::vector<int> find(Predicate wanted) const {
-    std::vector<int> ids;
-    for (int id = 0; id < std::ssize(program_.nodes); ++id) {
-      if (wanted(program_.nodes[id], id)) ids.push_back(id);
-    }
-    return ids;
-  }
-
-  template <class Predicate>
   std::string row_loop(Predicate wanted) const {
-    const auto loop = source_.emit(find(wanted), Level::Row);
+    const auto loop = source_.emit(source_.find(wanted), Level::Row);
     if (loop.body.empty()) return "";
     at::jit::TemplateEnv env;
     env.v("hoisted", loop.hoisted);
@@ -100,24 +66,14 @@ class ReduceSource {
   }
 
   std::string pass(int number) const {
-    const auto reducers = find([&](const Node& node, int id) {
-      return node.kind == Kind::Reduce && source_.stage(id) == number + 1;
-    });
-    std::vector<int> roots = find([&](const Node& node, int id) {
-      return node.kind == Kind::Stash ? source_.stage(id) == number
-                                      : node.writes() && number == stages_.store_pass;
-    });
-    for (int id : reducers) roots.push_back(program_.nodes[id].inputs[0]);
+    const auto [reducers, roots] = pass_of(source_, stages_, number);
     auto loop = source_.emit(roots, Level::Element, number);
 
     Lines declare, start, fold, save, merge;
     for (int id : reducers) {
       const Node& node = program_.nodes[id];
       const std::string type = math_name(node.dtype), total = str("total", id, "[slot]");
-      const int ordinal = std::count_if(&program_.nodes[0], &node, [](const Node& earlier) {
-        return earlier.kind == Kind::Reduce;
-      });
-      const std::string partial = str("PARTIAL(", type, ", ", ordinal, ")");
+      const std::string partial = str("PARTIAL(", type, ", ", reducer_number(program_, id), ")");
       const auto combine = [&](const std::string& other) {
         return str(total, " = ", substitute(node.formula, type, {total, other}), ";");
       };
@@ -200,6 +156,10 @@ ReducePlan plan_reduction(Program& program) {
 
 ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReducePlan& plan)
     : launch(stream, "reduce", program.name) {
+  if (uses_gpu_schedules(stream)) {
+    run_on_gpu_ = gpu::prepare_reduce(launch, program, plan);
+    return;
+  }
   const driver::DeviceInfo& device = stream.device_info();
   const Stages stages = stages_of(program);
   const c10::ArrayRef<int64_t> sizes = program.sizes;
@@ -249,6 +209,7 @@ ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReduceP
 }
 
 void ReduceKernel::run() {
+  if (run_on_gpu_) return run_on_gpu_();
   if (parts_ == 1) return launch.run(blocks_);
   // Parts exchange their totals through memory, so each pass is a launch.
   for (int pass = 0; pass <= stages_; ++pass) {

@@ -30,6 +30,7 @@ class ReduceKernel {
   Launch launch;
 
  private:
+  std::function<void()> run_on_gpu_;
   int stages_;
   bool has_final_pass_;
   int64_t parts_;

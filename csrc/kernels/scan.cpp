@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
 #include "kernels/program_source.h"
 
@@ -28,10 +29,13 @@ bool arrange(Program& program, int dim) {
 
 }  // namespace
 
-void run_scan(Stream& stream, Program& program, int dim, Value initial, Value next) {
+void run_scan(Stream& stream, Program& program, int dim, Value initial, Value next,
+              bool associative) {
   const int64_t elements = product(program.sizes);
   if (elements == 0) return;
   const bool across = arrange(program, dim);
+  if (uses_gpu_schedules(stream))
+    return gpu::run_scan(stream, program, across, initial, next, associative);
   const int64_t columns = across ? program.sizes[1] : 1;
   const int64_t column_blocks = ceil_div(columns, kMaxColumns);
   const int64_t blocks = elements / program.sizes[0] / columns * column_blocks;

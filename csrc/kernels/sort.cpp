@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/gpu/schedules.h"
 #include "kernels/program_source.h"
 
 namespace npu::kernels {
@@ -22,6 +23,8 @@ int rounds(int64_t length, int64_t run) {
 
 void sort_rows(Stream& stream, const char* name, const BlockRef& keys, const BlockRef& order,
                int64_t rows, int64_t length, int64_t wanted) {
+  if (uses_gpu_schedules(stream))
+    return gpu::sort_rows(stream, name, keys, order, rows, length, wanted);
   const int64_t cost = rows * length * kCostPerComparison * std::bit_width<uint64_t>(wanted);
   const int64_t items = work_items_for(stream, cost);
   const int64_t share = ceil_div(

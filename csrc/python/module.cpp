@@ -45,6 +45,7 @@ void bind_settings(py::module_& module) {
       .def_readwrite("package_libraries", &Settings::package_libraries)
       .def_readwrite("cache_dir", &Settings::cache_dir)
       .def_readwrite("debug_sync", &Settings::debug_sync)
+      .def_readwrite("debug_exact_buffers", &Settings::debug_exact_buffers)
       .def_readwrite("debug_gpu_schedules", &Settings::debug_gpu_schedules)
       .def_readwrite("debug_index64", &Settings::debug_index64)
       .def_readwrite("debug_no_fp64", &Settings::debug_no_fp64)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/settings.h"
+
 namespace npu {
 namespace {
 
@@ -41,7 +43,8 @@ BlockCache::BlockCache(DeviceIndex device)
 
 Block* BlockCache::allocate(Stream& stream, size_t bytes) {
   if (bytes > device_.info().max_allocation) raise_out_of_memory(bytes);
-  const size_t size = round_up(bytes, kAlignment);
+  // A memory checker knows only the bounds of whole buffers.
+  const size_t size = settings.debug_exact_buffers ? bytes : round_up(bytes, kAlignment);
   if (!shared_.empty()) reclaim_shared(false);
   Block* block = take_cached(stream, size);
   if (!block) block = add_segment(stream, size);
@@ -79,14 +82,18 @@ Block* BlockCache::allocate(Stream& stream, size_t bytes) {
 Block* BlockCache::take_cached(Stream& stream, size_t size) {
   Pool& blocks = pool(&stream, size <= kSmallBlock);
   const auto found = blocks.lower_bound(size);
-  return found == blocks.end() ? nullptr : blocks.extract(found).value();
+  if (found == blocks.end() || (settings.debug_exact_buffers && (*found)->size != size))
+    return nullptr;
+  return blocks.extract(found).value();
 }
 
 Block* BlockCache::add_segment(Stream& stream, size_t size) {
   const bool small = size <= kSmallBlock;
   const size_t reserved = stats.reserved_bytes[0].current;
   size_t bytes = size < kLargeSegment / 2 && !small ? kLargeSegment : round_up(size, kSmallSegment);
-  if (reserved + bytes > limit || bytes > device_.info().max_allocation) bytes = size;
+  if (settings.debug_exact_buffers || reserved + bytes > limit ||
+      bytes > device_.info().max_allocation)
+    bytes = size;
   if (reserved + bytes > limit) return nullptr;
   auto buffer = device_.allocate(bytes);
   if (!buffer) return nullptr;

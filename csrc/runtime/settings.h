@@ -20,6 +20,7 @@ struct Settings {
   std::string package_libraries;
   std::string cache_dir;
   bool debug_sync = false;
+  bool debug_exact_buffers = false;
   bool debug_gpu_schedules = false;
   bool debug_index64 = false;
   bool debug_no_fp64 = false;

@@ -27,8 +27,9 @@ class ClDevice final : public Device {
                            " " + property<std::string>(cl::DRIVER_VERSION);
     info_.binary_format = info_.name + info_.driver_version + version +
                           property<std::string>(cl::DEVICE_VERSION) + options_;
-    info_.kind = type & cl::DEVICE_TYPE_CPU   ? DeviceKind::Cpu
-                 : type & cl::DEVICE_TYPE_GPU ? DeviceKind::Gpu
+    // A simulator claims every type, and should be given the kernels of a GPU.
+    info_.kind = type & cl::DEVICE_TYPE_GPU   ? DeviceKind::Gpu
+                 : type & cl::DEVICE_TYPE_CPU ? DeviceKind::Cpu
                                               : DeviceKind::Accelerator;
     info_.dialect = Dialect::OpenCl;
     info_.total_memory = property<uint64_t>(cl::DEVICE_GLOBAL_MEM_SIZE);

@@ -1,0 +1,6 @@
+{
+  ${arguments}
+  ${declarations}
+  ${locate}
+  ${elements}
+}
