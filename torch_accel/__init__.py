@@ -3,7 +3,7 @@
 from torch_accel import _build_check  # noqa: F401
 
 # isort: split
-from torch_accel import _environment, _registration, npu
+from torch_accel import _environment, _registration, npu, ops  # noqa: F401
 from torch_accel._controls import Stats, cache_dir, fallback, fusion, reset_stats, stats
 from torch_accel._trace import FusionTrace, Window, trace_fusion
 

@@ -1,0 +1,1 @@
+"""Rare operators, composed from device operators. Importing a module registers its operators."""

@@ -1,0 +1,175 @@
+"""Registers Python functions as npu kernels, with their out= and in-place variants."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._C import FunctionSchema
+from torch._C._dynamo import eval_frame
+
+Kernel = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Kernel)
+
+_library = torch.library.Library("aten", "IMPL")
+_HALVES = (torch.float16, torch.bfloat16)
+
+
+def composition(*names: str) -> Callable[[_Function], _Function]:
+    """Makes a function the kernel of the functional operators `names`, such as "median.dim".
+
+    The function needs the schema's defaults, because the dispatcher omits default arguments.
+    A structured operator's functional and in-place variants keep PyTorch's own kernels, which
+    check the arguments in meta() and then call the out= variant.
+    """
+
+    def register(function: _Function) -> _Function:
+        for name in names:
+            _register_family(name, function)
+        return function
+
+    return register
+
+
+def decomposition(name: str) -> Kernel:
+    """PyTorch's own decomposition of the operator `name`, which is looked up when it is called."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        from torch._decomp import decomposition_table
+
+        packet, _, overload = name.partition(".")
+        operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        return decomposition_table[operator](*args, **kwargs)
+
+    return call
+
+
+def widened(function: Kernel) -> Kernel:
+    """Computes in float32 where the arguments are in half precision, and rounds once at the end."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        half = next((a.dtype for a in args if isinstance(a, Tensor) and a.dtype in _HALVES), None)
+        if half is None:
+            return function(*args, **kwargs)
+        results = function(*(_convert(a, half, torch.float32) for a in args), **kwargs)
+        return _map(lambda result: _convert(result, torch.float32, half), results)
+
+    return call
+
+
+def _convert(value: Any, source: torch.dtype, target: torch.dtype) -> Any:
+    return value.to(target) if isinstance(value, Tensor) and value.dtype == source else value
+
+
+def _map(function: Kernel, results: Any) -> Any:
+    return tuple(map(function, results)) if isinstance(results, tuple) else function(results)
+
+
+def _register_family(name: str, function: Kernel) -> None:
+    packet, _, overload = name.partition(".")
+    schema = torch._C._get_schema(f"aten::{packet}", overload)
+    outs = [variant for variant in _variants(packet, schema) if _outputs(variant)]
+    if not (outs and _has_kernel(schema, "CompositeExplicitAutogradNonFunctional")):
+        _register(schema, function if schema.is_mutable else _functional(function))
+    for variant in filter(_lacks_kernel, outs):
+        _register(variant, _out(function, _outputs(variant)))
+    for variant in filter(_lacks_kernel, _variants(f"{packet}_", schema)):
+        _register(variant, _in_place(function))
+
+
+def _register(schema: FunctionSchema, kernel: Kernel) -> None:
+    if hasattr(kernel, "__code__"):
+        # torch.compile must not trace into a kernel that eager code reaches after a graph break.
+        skip = eval_frame._FrameAction.SKIP
+        eval_frame.set_code_exec_strategy(
+            kernel.__code__, eval_frame._FrameExecStrategy(skip, skip)
+        )
+    _library.impl(_full_name(schema), kernel, "PrivateUse1")
+
+
+def _full_name(schema: FunctionSchema) -> str:
+    return f"{schema.name}.{schema.overload_name}".rstrip(".")
+
+
+def _has_kernel(schema: FunctionSchema, key: str) -> bool:
+    name = _full_name(schema)
+    known = torch._C._dispatch_has_kernel(name)
+    return known and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
+def _lacks_kernel(schema: FunctionSchema) -> bool:
+    return (
+        _has_kernel(schema, "CPU")
+        and not _has_kernel(schema, "PrivateUse1")
+        and not _has_kernel(schema, "CompositeExplicitAutogradNonFunctional")
+    )
+
+
+def _outputs(schema: FunctionSchema) -> list[str]:
+    return [argument.name for argument in schema.arguments if argument.is_out]
+
+
+def _inputs(schema: FunctionSchema) -> list[str]:
+    return [str(argument.type) for argument in schema.arguments if not argument.is_out]
+
+
+def _variants(packet: str, functional: FunctionSchema) -> list[FunctionSchema]:
+    schemas = torch._C._jit_get_schemas_for_operator(f"aten::{packet}")
+    return [schema for schema in schemas if _inputs(schema) == _inputs(functional)]
+
+
+def _functional(function: Kernel) -> Kernel:
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        return _map(lambda result: _unshared(result, args), function(*args, **kwargs))
+
+    return kernel
+
+
+def _unshared(result: Any, args: Sequence[Any]) -> Any:
+    """A composition can come down to a view of an argument, which a result must not be."""
+    shared = isinstance(result, Tensor) and any(
+        isinstance(arg, Tensor) and torch._C._is_alias_of(result, arg) for arg in args
+    )
+    return result.clone() if shared else result
+
+
+def _out(function: Kernel, names: Sequence[str]) -> Kernel:
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        outs = tuple(kwargs.pop(name) for name in names)
+        results = function(*args, **kwargs)
+        for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
+            # A backward operator leaves out the gradients that nobody asked for.
+            if result is not None:
+                _check_destination(out, result)
+                torch._prims_common.wrappers._maybe_resize_out(out, result.shape).copy_(result)
+        return outs if len(outs) > 1 else outs[0]
+
+    return kernel
+
+
+def _in_place(function: Kernel) -> Kernel:
+    def kernel(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        result = function(self, *args, **kwargs)
+        _check_destination(self, result)
+        if result.shape != self.shape:
+            raise RuntimeError(
+                f"output with shape {list(self.shape)} doesn't match the broadcast shape "
+                f"{list(result.shape)}"
+            )
+        return self.copy_(result)
+
+    return kernel
+
+
+def _check_destination(out: Tensor, result: Tensor) -> None:
+    if out.device != result.device:
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices, "
+            f"{result.device} and {out.device}!"
+        )
+    if not torch.can_cast(result.dtype, out.dtype):
+        raise RuntimeError(
+            f"result type {result.dtype} can't be cast to the desired output type {out.dtype}"
+        )
