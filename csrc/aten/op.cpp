@@ -1,5 +1,6 @@
 #include "aten/op.h"
 
+#include "aten/scalars.h"
 #include "aten/tensors.h"
 #include "fusion/window.h"
 
@@ -48,7 +49,8 @@ Operand Op::operand(const Walk& walk, bool writes) {
       writes ? block_to_write(tensor) : block_to_read(tensor), 0, tensor.scalar_type(),
       walk.strides ? reversed(*walk.strides) : broadcast_strides(tensor, program.sizes)};
   if (operand.block) {
-    const c10::Storage& storage = storages_.emplace_back(tensor.storage());
+    const c10::Storage& storage = tensor.storage();
+    if (!tensors_outlive_it) storages_.push_back(storage);
     operand.offset = static_cast<const std::byte*>(storage.data()) - operand.block->address() +
                      (tensor.storage_offset() + walk.offset) * tensor.itemsize();
   }
@@ -66,7 +68,7 @@ Level Op::level_of(const Operand& operand) const {
 Value Op::load(const Walk& from) {
   if (from.tensor.is_cpu() && from.tensor.dim() == 0) {
     const ScalarType dtype = from.tensor.scalar_type();
-    return scalar(from.tensor.item(),
+    return scalar(host_scalar(from.tensor),
                   dtype == at::kDouble && !has_fp64(device_.index()) ? at::kFloat : dtype);
   }
   Operand source = operand(from, false);

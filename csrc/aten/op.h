@@ -69,6 +69,8 @@ class Op {
   void submit();
 
   kernels::Program program;
+  // Spares the hottest operators the references that keep temporaries alive.
+  bool tensors_outlive_it = false;
 
  private:
   kernels::Operand operand(const Walk& walk, bool writes);

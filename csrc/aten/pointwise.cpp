@@ -33,6 +33,7 @@ void emit(const Pointwise& call, const Formula& formula, const Tensor& out, Scal
           bool flat) {
   const int64_t count = out.numel();
   Op op(call.name, out.device(), flat ? IntArrayRef(count) : out.sizes());
+  op.tensors_outlive_it = true;
   c10::SmallVector<Value, 8> values;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (formula.uses >> i & 1) {

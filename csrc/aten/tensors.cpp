@@ -5,14 +5,14 @@
 namespace npu::aten {
 namespace {
 
-BlockRef checked_block(const at::TensorBase& tensor, const c10::DataPtr& pointer) {
-  if (tensor.numel() == 0) return {};
+Block* checked_block(const at::TensorBase& tensor, const c10::DataPtr& pointer) {
+  if (tensor.numel() == 0) return nullptr;
   int64_t last = tensor.storage_offset();
   const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
   for (size_t d = 0; d < sizes.size(); ++d) last += (sizes[d] - 1) * strides[d];
   TORCH_CHECK((last + 1) * tensor.itemsize() <= tensor.storage().nbytes(), "A tensor of shape ",
               sizes, " does not fit its storage of ", tensor.storage().nbytes(), " bytes");
-  return BlockRef(&block_of(pointer));
+  return &block_of(pointer);
 }
 
 }  // namespace
@@ -39,14 +39,14 @@ void check_same_device(c10::Device expected, c10::Device actual) {
               expected, " and ", actual, "!");
 }
 
-BlockRef block_to_read(const at::TensorBase& tensor) {
-  BlockRef block = checked_block(tensor, tensor.storage().data_ptr());
+Block* block_to_read(const at::TensorBase& tensor) {
+  Block* block = checked_block(tensor, tensor.storage().data_ptr());
   TORCH_CHECK(!block || !block->failure, "This tensor was never computed. ", *block->failure);
   return block;
 }
 
-BlockRef block_to_write(const at::TensorBase& tensor) {
-  BlockRef block = checked_block(tensor, tensor.storage().mutable_data_ptr());
+Block* block_to_write(const at::TensorBase& tensor) {
+  Block* block = checked_block(tensor, tensor.storage().mutable_data_ptr());
   if (block) {
     block->failure.reset();
     ++block->writes;

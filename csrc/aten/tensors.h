@@ -15,7 +15,7 @@ void check_same_device(c10::Device expected, c10::Device actual);
 
 // Both return null for a tensor without memory, and throw if it reaches beyond its storage.
 // Reading also throws if the kernel that should have made the tensor failed.
-BlockRef block_to_read(const at::TensorBase& tensor);
-BlockRef block_to_write(const at::TensorBase& tensor);
+Block* block_to_read(const at::TensorBase& tensor);
+Block* block_to_write(const at::TensorBase& tensor);
 
 }  // namespace npu::aten

@@ -7,7 +7,7 @@
 namespace npu::aten {
 namespace {
 
-size_t offset_in_buffer(const at::Tensor& tensor, const BlockRef& block) {
+size_t offset_in_buffer(const at::Tensor& tensor, const Block* block) {
   return static_cast<const std::byte*>(tensor.const_data_ptr()) - block->buffer().address();
 }
 
@@ -25,7 +25,7 @@ void upload(const at::Tensor& device, const at::Tensor& host, bool non_blocking)
   const void* source = host.const_data_ptr();
   auto lock = lock_runtime();
   driver::Queue& queue = stream.gate("a copy from the host");
-  const BlockRef block = block_to_write(device);
+  const Block* block = block_to_write(device);
   queue.write(block->buffer(), offset_in_buffer(device, block), source, spanned_bytes(device));
   const auto copied = queue.record();
   lock.unlock();
@@ -38,7 +38,7 @@ void download(const at::Tensor& host, const at::Tensor& device, bool non_blockin
   void* target = host.mutable_data_ptr();
   auto lock = lock_runtime();
   driver::Queue& queue = stream.gate("a copy to the host");
-  const BlockRef block = block_to_read(device);
+  const Block* block = block_to_read(device);
   queue.read(target, block->buffer(), offset_in_buffer(device, block), spanned_bytes(device));
   lock.unlock();
   if (!non_blocking || !hold_pinned_until_done(host.storage().data_ptr(), stream)) {

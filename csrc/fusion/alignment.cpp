@@ -38,12 +38,7 @@ std::optional<Alignment> Alignment::find(const Dims& earlier_sizes, const Dims& 
                                          const Dims& later_sizes, const Dims& later_strides) {
   Alignment alignment;
   auto& pieces = alignment.pieces_;
-  if (earlier_sizes == later_sizes && earlier_strides == later_strides) {
-    for (int d = 0; d < std::ssize(later_sizes); ++d)
-      pieces.push_back({later_sizes[d], {d, d}, {1, 1}});
-    alignment.is_identity_ = true;
-    return alignment;
-  }
+  if (earlier_sizes == later_sizes && earlier_strides == later_strides) return alignment;
 
   auto earlier = by_stride(earlier_sizes, earlier_strides);
   auto later = by_stride(later_sizes, later_strides);
@@ -78,14 +73,22 @@ Dims Alignment::sizes() const {
   return sizes;
 }
 
-Dims Alignment::strides(Side side, const Dims& old_strides) const {
-  Dims strides;
-  for (const Piece& piece : pieces_)
-    strides.push_back(old_strides[piece.dims[side]] * piece.steps[side]);
-  return strides;
+void Alignment::apply(Side side, Dims& strides) const {
+  if (is_identity()) return;
+  const Dims old = std::exchange(strides, {});
+  for (const Piece& piece : pieces_) strides.push_back(old[piece.dims[side]] * piece.steps[side]);
+}
+
+bool Alignment::agree(const Dims& earlier_strides, const Dims& later_strides) const {
+  if (is_identity()) return earlier_strides == later_strides;
+  return std::ranges::all_of(pieces_, [&](const Piece& p) {
+    return earlier_strides[p.dims[kEarlier]] * p.steps[kEarlier] ==
+           later_strides[p.dims[kLater]] * p.steps[kLater];
+  });
 }
 
 int Alignment::rank_of_first(int count) const {
+  if (is_identity()) return count;
   return std::ranges::count_if(pieces_, [&](const Piece& p) { return p.dims[kLater] < count; });
 }
 

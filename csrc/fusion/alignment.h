@@ -17,13 +17,15 @@ class Alignment {
   static std::optional<Alignment> find(const Dims& earlier_sizes, const Dims& earlier_strides,
                                        const Dims& later_sizes, const Dims& later_strides);
 
-  // The dimensions keep the later program's order.
+  // The dimensions keep the later program's order. Not for the identity.
   Dims sizes() const;
-  Dims strides(Side side, const Dims& old_strides) const;
+  void apply(Side side, Dims& strides) const;
+  // Whether two walks are the same once they are aligned.
+  bool agree(const Dims& earlier_strides, const Dims& later_strides) const;
   // How many dimensions the later program's first `count` have become.
   int rank_of_first(int count) const;
 
-  bool is_identity() const { return is_identity_; }
+  bool is_identity() const { return pieces_.empty(); }
   bool repeats_earlier() const;
   bool repeats_earlier_innermost() const { return pieces_[0].steps[kEarlier] == 0; }
 
@@ -35,8 +37,8 @@ class Alignment {
     std::array<int64_t, 2> steps;
   };
 
+  // None if both programs already have the same space.
   c10::SmallVector<Piece, 4> pieces_;
-  bool is_identity_ = false;
 };
 
 }  // namespace npu::fusion

@@ -43,19 +43,36 @@ bool is_broadcast(const Operand& operand, const Dims& sizes) {
 
 }  // namespace
 
-void Group::start(Step&& step) {
-  const Step& first = steps.emplace_back(std::move(step));
-  joined_.sizes = first.program.sizes;
-  plan_ = first.plan;
-  append(first.program);
-  for (const Node& node : first.program.nodes) {
-    if (node.kind != Kind::Store) continue;
-    add_output({first.program.operands[node.slot], new_ids_[node.inputs[0]], node.level});
+Footprint Footprint::of_operator(const Program& program, const std::optional<ReducePlan>& plan) {
+  Footprint footprint(program, plan);
+  for (const Node& node : program.nodes) {
+    if (node.kind == Kind::Store) {
+      footprint.stores.push_back({&program.operands[node.slot], node.inputs[0], node.level});
+    } else if (node.has_operand()) {
+      footprint.loads.push_back(&program.operands[node.slot]);
+    }
   }
+  return footprint;
+}
+
+Footprint Group::footprint() const {
+  Footprint footprint(joined_, plan_);
+  for (const Operand& operand : joined_.operands) footprint.loads.push_back(&operand);
+  for (const auto& [operand, value, level] : outputs_)
+    footprint.stores.push_back({&operand, value, level});
+  footprint.steps = steps.size();
+  footprint.first_name = steps[0].program.name;
+  return footprint;
+}
+
+void Group::start(const Footprint& first) {
+  joined_.sizes = first.program.sizes;
+  append(first, Alignment());
 }
 
 void Group::clear() {
   steps.clear();
+  held.clear();
   outputs_.clear();
   joined_.nodes.clear();
   joined_.operands.clear();
@@ -63,26 +80,27 @@ void Group::clear() {
   pinned_bytes = 0;
 }
 
-Group::Contacts Group::contacts(const Group& later) const {
+Group::Contacts Group::contacts(const Footprint& later) const {
+  const Dims& later_sizes = later.program.sizes;
   Contacts found;
-  const auto note = [&](const Operand& mine, const Operand& theirs, bool orders) {
-    if (mine.block == theirs.block && overlap(mine, sizes(), theirs, later.sizes())) {
-      found.push_back({&mine, &theirs, orders});
+  const auto note = [&](const Operand& mine, const Operand* theirs, bool orders) {
+    if (mine.block == theirs->block && overlap(mine, sizes(), *theirs, later_sizes)) {
+      found.push_back({&mine, theirs, orders});
     }
   };
   for (const Output& output : outputs_) {
-    for (const Operand& load : later.joined_.operands) note(output.operand, load, true);
-    for (const Output& store : later.outputs_) note(output.operand, store.operand, true);
+    for (const Operand* load : later.loads) note(output.operand, load, true);
+    for (const auto& store : later.stores) note(output.operand, store.operand, true);
   }
   for (const Operand& load : joined_.operands) {
-    for (const Output& store : later.outputs_) note(load, store.operand, true);
+    for (const auto& store : later.stores) note(load, store.operand, true);
   }
-  if (!found.empty() || plan_ || later.plan_) return found;
-  // Independent groups gain from joining only if they then read a whole input once.
+  if (!found.empty() || plan_ || later.plan) return found;
+  // Independent work gains from joining only if it then reads a whole input once.
   for (const Operand& mine : joined_.operands) {
-    for (const Operand& theirs : later.joined_.operands) {
-      if (mine.block == theirs.block && same_start(mine, theirs) && !is_broadcast(mine, sizes()) &&
-          !is_broadcast(theirs, later.sizes())) {
+    for (const Operand* theirs : later.loads) {
+      if (mine.block == theirs->block && same_start(mine, *theirs) &&
+          !is_broadcast(mine, sizes()) && !is_broadcast(*theirs, later_sizes)) {
         note(mine, theirs, false);
         if (!found.empty()) return found;
       }
@@ -91,139 +109,124 @@ Group::Contacts Group::contacts(const Group& later) const {
   return found;
 }
 
-const char* Group::limit_reached(const Group& later, size_t rank, size_t max_argument_words) const {
-  if (steps.size() + later.steps.size() > kMaxSteps ||
-      (steps.size() >= kLongSteps && later.steps[0].program.name == steps[0].program.name)) {
+const char* Group::limit_reached(const Footprint& later, size_t rank,
+                                 size_t max_argument_words) const {
+  if (steps.size() + later.steps > kMaxSteps ||
+      (steps.size() >= kLongSteps && later.first_name == steps[0].program.name)) {
     return "the limit on operators in one kernel";
   }
-  size_t words = kScheduleWords + rank;
-  for (const Group* group : {this, &later}) {
-    words += group->joined_.scalars.size() +
-             (group->joined_.operands.size() + group->outputs_.size()) * (rank + 1);
-  }
+  const size_t operands =
+      joined_.operands.size() + outputs_.size() + later.loads.size() + later.stores.size();
+  const size_t words = kScheduleWords + rank + operands * (rank + 1) + joined_.scalars.size() +
+                       later.program.scalars.size();
   return words > max_argument_words ? "the limit on a kernel's arguments" : nullptr;
 }
 
-const char* Group::hazard(const Group& later, const Contacts& contacts,
+const char* Group::hazard(const Footprint& later, const Contacts& contacts,
                           const Alignment& alignment) const {
   for (const auto& [mine, theirs, orders] : contacts) {
-    if (!same_start(*mine, *theirs) || alignment.strides(Alignment::kEarlier, mine->strides) !=
-                                           alignment.strides(Alignment::kLater, theirs->strides)) {
+    if (!same_start(*mine, *theirs) || !alignment.agree(mine->strides, theirs->strides)) {
       return "an operator that uses the same memory in another order";
     }
   }
   if (alignment.repeats_earlier() &&
-      (later.plan_ || steps.size() > kMaxRepeatedSteps ||
+      (later.plan || steps.size() > kMaxRepeatedSteps ||
        (!alignment.repeats_earlier_innermost() && is_costly(joined_)))) {
     return "a broadcast that would repeat costly work";
   }
-  if (!later.plan_) return nullptr;
+  if (!later.plan) return nullptr;
 
   // A reduction's own writes, and its loads for a whole row, happen apart from the elements' turns.
-  const auto touches = [&](const Operand& operand) {
-    return std::ranges::count(contacts, &operand, &Contact::later) > 0;
+  const auto touches = [&](const Operand* operand) {
+    return std::ranges::count(contacts, operand, &Contact::later) > 0;
   };
-  for (const Node& node : later.joined_.nodes) {
+  const Program& program = later.program;
+  for (const Node& node : program.nodes) {
     if (node.kind == Kind::Load && node.level == Level::Row &&
-        touches(later.joined_.operands[node.slot])) {
+        touches(&program.operands[node.slot])) {
       return "a reduction that reads its result once to a row";
     }
   }
-  if (std::ranges::any_of(later.outputs_, touches, &Output::operand)) {
+  if (std::ranges::any_of(later.stores, touches, &Footprint::Store::operand)) {
     return "a reduction that overwrites its memory";
   }
-  const bool several_passes =
-      std::ranges::count(later.joined_.nodes, Kind::Reduce, &Node::kind) > 1;
+  const bool several_passes = std::ranges::count(program.nodes, Kind::Reduce, &Node::kind) > 1;
   return several_passes && steps.size() > kMaxRepeatedSteps ? "a reduction with several passes"
                                                             : nullptr;
 }
 
-Group::Outcome Group::absorb(Group& later, size_t max_argument_words) {
+Group::Outcome Group::absorb(const Footprint& later, size_t max_argument_words) {
   const Contacts found = contacts(later);
   if (found.empty()) return {};
   const auto refuse = [&](const char* why) {
     return Outcome{false, found[0].orders ? why : nullptr};
   };
   if (plan_) return refuse("an operator that needs the reduction to have finished");
-  const auto alignment =
-      Alignment::find(sizes(), found[0].earlier->strides, later.sizes(), found[0].later->strides);
+  const auto alignment = Alignment::find(sizes(), found[0].earlier->strides, later.program.sizes,
+                                         found[0].later->strides);
   if (!alignment) return refuse("an operator that uses the same memory in another order");
-  const Dims new_sizes = alignment->sizes();
-  if (const char* why = limit_reached(later, new_sizes.size(), max_argument_words))
-    return refuse(why);
+  const size_t rank = alignment->rank_of_first(later.program.sizes.size());
+  if (const char* why = limit_reached(later, rank, max_argument_words)) return refuse(why);
   if (const char* why = hazard(later, found, *alignment)) return refuse(why);
 
   if (!alignment->is_identity()) {
-    reshape(*alignment, Alignment::kEarlier);
-    later.reshape(*alignment, Alignment::kLater);
+    joined_.sizes = alignment->sizes();
+    for (Operand& operand : joined_.operands)
+      alignment->apply(Alignment::kEarlier, operand.strides);
+    for (Output& output : outputs_) alignment->apply(Alignment::kEarlier, output.operand.strides);
   }
-  plan_ = later.plan_;
-  append(later.joined_);
-  for (Output& output : later.outputs_)
-    add_output({output.operand, new_ids_[output.value], output.level});
-  std::ranges::move(later.steps, std::back_inserter(steps));
-  pinned_bytes += later.pinned_bytes;
+  append(later, *alignment);
   return {.absorbed = true};
 }
 
-void Group::reshape(const Alignment& alignment, Alignment::Side side) {
-  joined_.sizes = alignment.sizes();
-  for (Operand& operand : joined_.operands)
-    operand.strides = alignment.strides(side, operand.strides);
-  for (Output& output : outputs_)
-    output.operand.strides = alignment.strides(side, output.operand.strides);
+void Group::append(const Footprint& later, const Alignment& alignment) {
+  const Program& program = later.program;
+  const auto aligned = [&](Operand operand) {
+    alignment.apply(Alignment::kLater, operand.strides);
+    return operand;
+  };
+  c10::SmallVector<int16_t, 64> ids;
+  for (Node node : program.nodes) {
+    if (node.kind == Kind::Load) {
+      ids.push_back(append_load(aligned(program.operands[node.slot]), node.level));
+    } else if (node.kind == Kind::Store) {
+      ids.push_back(-1);
+    } else {
+      for (int16_t& input : node.args()) input = ids[input];
+      ids.push_back(joined_.copy_node(node, program));
+      if (node.has_operand()) alignment.apply(Alignment::kLater, joined_.operands.back().strides);
+    }
+  }
+  for (const auto& [operand, value, level] : later.stores) {
+    Output output{aligned(*operand), ids[value], level};
+    const auto replaced = std::ranges::find(outputs_, output.operand, &Output::operand);
+    replaced != outputs_.end() ? void(*replaced = output) : outputs_.push_back(output);
+  }
+  plan_ = later.plan;
   if (plan_) plan_->reduced_rank = alignment.rank_of_first(plan_->reduced_rank);
 }
 
-void Group::append(const Program& program) {
-  new_ids_.clear();
-  for (Node node : program.nodes) {
-    for (int16_t& input : node.args()) input = new_ids_[input];
-    if (node.kind == Kind::Load) {
-      new_ids_.push_back(append_load(node, program.operands[node.slot]));
-    } else {
-      new_ids_.push_back(node.kind == Kind::Store ? -1 : joined_.copy_node(node, program));
-    }
-  }
-}
-
-int16_t Group::append_load(const Node& node, const Operand& operand) {
+int16_t Group::append_load(Operand operand, Level level) {
   for (const Output& output : outputs_) {
     if (output.operand == operand) return Value{&joined_, output.value}.to(operand.dtype).id;
   }
   if (std::ranges::count(joined_.operands, operand) > 0) {
-    for (const Node& earlier : joined_.nodes) {
-      if (earlier.kind == Kind::Load && earlier.level == node.level &&
-          joined_.operands[earlier.slot] == operand) {
-        return &earlier - joined_.nodes.begin();
+    for (const Node& node : joined_.nodes) {
+      if (node.kind == Kind::Load && node.level == level &&
+          joined_.operands[node.slot] == operand) {
+        return &node - joined_.nodes.begin();
       }
     }
   }
-  return joined_.load(operand, node.level).id;
+  return joined_.load(std::move(operand), level).id;
 }
 
-void Group::add_output(Output output) {
-  const auto replaced = std::ranges::find(outputs_, output.operand, &Output::operand);
-  if (replaced != outputs_.end()) outputs_.erase(replaced);
-  outputs_.push_back(std::move(output));
-}
-
-bool Group::forget(Block& block) {
-  const auto holds = [&](const Operand& operand) { return operand.block.get() == &block; };
-  outputs_.erase(std::ranges::remove_if(outputs_, holds, &Output::operand).begin(), outputs_.end());
-  if (std::ranges::any_of(joined_.operands, holds)) return true;
-
-  static int64_t next_id = 0;
-  const int64_t id = next_id++;
-  // The last reference is the storage's own.
-  for (auto step = steps.rbegin(); step != steps.rend() && block.references > 1; ++step) {
-    auto& operands = step->program.operands;
-    for (int slot = 0; slot < std::ssize(operands); ++slot) {
-      if (!holds(operands[slot])) continue;
-      step->scratch.push_back({slot, id, block.requested});
-      operands[slot].block = {};
-    }
-  }
+bool Group::forget(Block* block) {
+  const auto in_block = [&](const Operand& operand) { return operand.block == block; };
+  outputs_.erase(std::ranges::remove_if(outputs_, in_block, &Output::operand).begin(),
+                 outputs_.end());
+  if (std::ranges::any_of(joined_.operands, in_block)) return true;
+  held.erase(std::ranges::find(held, block, &BlockRef::get));
   return false;
 }
 

@@ -7,12 +7,34 @@
 
 namespace npu::fusion {
 
+// What an operator or a group computes, reads and writes. It only refers to them.
+struct Footprint {
+  struct Store {
+    const kernels::Operand* operand;
+    int16_t value;
+    kernels::Level level;
+  };
+
+  Footprint(const kernels::Program& program, const std::optional<kernels::ReducePlan>& plan)
+      : program(program), plan(plan) {}
+  static Footprint of_operator(const kernels::Program& program,
+                               const std::optional<kernels::ReducePlan>& plan);
+
+  // Its own Store nodes, if any, do not count.
+  const kernels::Program& program;
+  const std::optional<kernels::ReducePlan>& plan;
+  c10::SmallVector<const kernels::Operand*, 8> loads;
+  c10::SmallVector<Store, 4> stores;
+  size_t steps = 1;
+  const char* first_name = program.name;
+};
+
 class Group {
  public:
-  // What became of a request to absorb a later group.
+  // What became of a request to absorb later work.
   struct Outcome {
     bool absorbed = false;
-    // Why this group has to be launched before the later one. Null if their order is free.
+    // Why this group has to be launched before that work. Null if their order is free.
     const char* obstacle = nullptr;
   };
 
@@ -21,28 +43,23 @@ class Group {
     std::optional<kernels::ReducePlan> plan;
   };
 
+  // After either of these two has taken the work in, the caller adds its steps and blocks.
+  void start(const Footprint& first);
+  Outcome absorb(const Footprint& later, size_t max_argument_words);
   // A cleared group keeps its capacity, so recording an operator need not allocate.
-  void start(Step&& step);
   void clear();
+  // Cancels the stores to a block. Returns whether the group still holds it for loads.
+  bool forget(Block* block);
 
-  Outcome absorb(Group& later, size_t max_argument_words);
-  // Cancels the stores to a block. Returns whether the group still needs it for loads.
-  bool forget(Block& block);
-
-  template <class Visit>
-  void for_each_block(Visit visit) const {
-    for (const kernels::Operand& operand : joined_.operands) {
-      if (operand.block) visit(operand.block.get());
-    }
-    for (const Output& output : outputs_) visit(output.operand.block.get());
-  }
+  Footprint footprint() const;
   bool has_outputs() const { return !outputs_.empty(); }
   const Dims& sizes() const { return joined_.sizes; }
   // To be run in order. There are several only if the group holds outputs smaller than its space.
   c10::SmallVector<Kernel, 1> kernels() const;
 
   std::vector<Step> steps;
-  // Freed by the user, but kept for this group to load.
+  c10::SmallVector<BlockRef, 8> held;
+  // Freed by the user, but held for this group to load.
   size_t pinned_bytes = 0;
 
  private:
@@ -59,22 +76,18 @@ class Group {
   };
   using Contacts = c10::SmallVector<Contact, 8>;
 
-  Contacts contacts(const Group& later) const;
-  const char* limit_reached(const Group& later, size_t rank, size_t max_argument_words) const;
-  const char* hazard(const Group& later, const Contacts& contacts,
+  Contacts contacts(const Footprint& later) const;
+  const char* limit_reached(const Footprint& later, size_t rank, size_t max_argument_words) const;
+  const char* hazard(const Footprint& later, const Contacts& contacts,
                      const Alignment& alignment) const;
-  void reshape(const Alignment& alignment, Alignment::Side side);
-  void append(const kernels::Program& program);
-  int16_t append_load(const kernels::Node& node, const kernels::Operand& operand);
-  void add_output(Output output);
+  void append(const Footprint& later, const Alignment& alignment);
+  int16_t append_load(kernels::Operand operand, kernels::Level level);
   kernels::Program program_for(c10::ArrayRef<const Output*> outputs) const;
 
   // Has no Store nodes: stores are kept apart, so that they can be replaced and cancelled.
   kernels::Program joined_{"", {}};
   c10::SmallVector<Output, 4> outputs_;
   std::optional<kernels::ReducePlan> plan_;
-  // Where the nodes of the program last appended went.
-  c10::SmallVector<int16_t, 64> new_ids_;
 };
 
 }  // namespace npu::fusion

@@ -46,7 +46,7 @@ void launch_group(Stream& stream, Group& group, const char* ended_by) {
     add_to_trace(
         {names, kernels::product(group.sizes()), ended_by, why_not ? why_not : "", source});
   }
-  if (why_not) run_separately(stream, group.steps);
+  if (why_not) run_separately(stream, group.steps, group.held);
 }
 
 }  // namespace npu::fusion

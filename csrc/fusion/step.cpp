@@ -34,14 +34,24 @@ bool visits_each_once(const Operand& operand, const Dims& sizes) {
   return true;
 }
 
-void mark_failed(std::span<Step> steps, const std::exception& error) {
+// What stands for each block of the steps while they run.
+struct Memory {
+  BlockRef block;
+  bool is_held = false;
+  int64_t bytes = 0;
+  size_t last_step = 0;
+};
+using Memories = std::unordered_map<int64_t, Memory>;
+
+void mark_failed(std::span<Step> steps, Memories& memories, const std::exception& error) {
   const auto* detailed = dynamic_cast<const c10::Error*>(&error);
   const auto cause =
       std::make_shared<std::string>(detailed ? detailed->what_without_backtrace() : error.what());
   for (const Step& step : steps) {
     for (const Node& node : step.program.nodes) {
       if (!node.writes() || !step.makes_outputs) continue;
-      if (const BlockRef& block = step.program.operands[node.slot].block) block->failure = cause;
+      const Memory& memory = memories[step.block_ids[node.slot]];
+      if (memory.is_held) memory.block->failure = cause;
     }
   }
 }
@@ -55,24 +65,22 @@ bool overlap(const Operand& a, const Dims& a_sizes, const Operand& b, const Dims
   return a_begin < b_end && b_begin < a_end;
 }
 
-Step::Step(Program&& given) : program(std::move(given)) {
+std::optional<ReducePlan> arrange(Program& program) {
+  std::optional<ReducePlan> plan;
   if (program.reduced) {
     plan = plan_reduction(program);
   } else if (program.sizes.size() != 1) {
     normalize(program);
   }
-  for (const Node& node : program.nodes) {
-    if (!node.has_operand()) continue;
-    Operand& operand = program.operands[node.slot];
-    if (node.writes() && operand.block && operand.block->writes > 1) makes_outputs = false;
-    // Equal mappings then have equal strides.
-    for (size_t d = 0; d < program.sizes.size(); ++d) {
-      if (program.sizes[d] == 1) operand.strides[d] = 0;
-    }
+  // Equal mappings then have equal strides.
+  for (size_t d = 0; d < program.sizes.size(); ++d) {
+    if (program.sizes[d] != 1) continue;
+    for (Operand& operand : program.operands) operand.strides[d] = 0;
   }
+  return plan;
 }
 
-bool Step::can_wait() const {
+bool can_wait(const Program& program) {
   const Dims& sizes = program.sizes;
   for (const Node& node : program.nodes) {
     if (node.kind == Kind::Gather || node.kind > Kind::Store) return false;
@@ -87,44 +95,54 @@ bool Step::can_wait() const {
   return product(sizes) > 0;
 }
 
-void Step::run(Stream& stream) {
+void run(Stream& stream, Program& program, const std::optional<ReducePlan>& plan) {
   plan ? ReduceKernel(stream, program, *plan).run() : MapKernel(stream, program).run();
 }
 
-void run_separately(Stream& stream, std::span<Step> steps) {
-  struct Temporary {
-    BlockRef block;
-    size_t last_step;
-  };
-  std::unordered_map<int64_t, Temporary> temporaries;
+Step::Step(Program&& given, const std::optional<ReducePlan>& plan)
+    : program(std::move(given)), plan(plan) {
+  for (const Operand& operand : program.operands)
+    block_ids.push_back(operand.block ? operand.block->id : 0);
+  for (const Node& node : program.nodes) {
+    if (node.writes() && program.operands[node.slot].block->writes > 1) makes_outputs = false;
+  }
+}
+
+void run_separately(Stream& stream, std::span<Step> steps, c10::ArrayRef<BlockRef> held) {
+  Memories memories;
+  for (const BlockRef& block : held) memories[block->id] = {block, true};
   std::vector<bool> wanted(steps.size());
   for (size_t i = steps.size(); i-- > 0;) {
-    for (const Node& node : steps[i].program.nodes) {
-      if (node.kind != Kind::Store) continue;
-      const auto scratch = std::ranges::find(steps[i].scratch, node.slot, &Step::Scratch::slot);
-      if (scratch == steps[i].scratch.end() || temporaries.contains(scratch->id)) wanted[i] = true;
+    const auto& [program, plan, ids, makes_outputs] = steps[i];
+    for (const Node& node : program.nodes) {
+      if (node.kind == Kind::Store && memories.contains(ids[node.slot])) wanted[i] = true;
     }
-    if (!wanted[i]) continue;
-    for (const Step::Scratch& scratch : steps[i].scratch) temporaries.insert({scratch.id, {{}, i}});
+    for (size_t slot = 0; wanted[i] && slot < ids.size(); ++slot) {
+      if (!ids[slot]) continue;
+      Memory& memory = memories[ids[slot]];
+      memory.bytes =
+          std::max(memory.bytes, byte_range(program.operands[slot], program.sizes).second);
+      memory.last_step = std::max(memory.last_step, i);
+    }
   }
 
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!wanted[i]) continue;
-    Step& step = steps[i];
+    auto& [program, plan, ids, makes_outputs] = steps[i];
     try {
-      for (const auto& [slot, id, bytes] : step.scratch) {
-        BlockRef& block = temporaries[id].block;
-        if (!block) block = allocate_block(stream, bytes);
-        step.program.operands[slot].block = block;
+      for (size_t slot = 0; slot < ids.size(); ++slot) {
+        if (!ids[slot]) continue;
+        Memory& memory = memories[ids[slot]];
+        if (!memory.block) memory.block = allocate_block(stream, memory.bytes);
+        program.operands[slot].block = memory.block;
       }
-      step.run(stream);
+      run(stream, program, plan);
     } catch (const std::exception& error) {
-      mark_failed(steps.subspan(i), error);
+      mark_failed(steps.subspan(i), memories, error);
       throw;
     }
-    step.program.operands.clear();
-    for (const Step::Scratch& scratch : step.scratch) {
-      if (temporaries[scratch.id].last_step == i) temporaries[scratch.id].block = {};
+    for (int64_t id : ids) {
+      if (Memory& memory = memories[id]; memory.last_step == i) memory = {};
     }
   }
 }

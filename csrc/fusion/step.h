@@ -9,31 +9,28 @@ namespace npu::fusion {
 bool overlap(const kernels::Operand& a, const kernels::Dims& a_sizes, const kernels::Operand& b,
              const kernels::Dims& b_sizes);
 
+// Puts the program's dimensions in their final order. A reduction also gets its plan.
+std::optional<kernels::ReducePlan> arrange(kernels::Program& program);
+
+// False if the result could depend on the order in which points are visited, or if the addresses
+// that the program touches depend on data.
+bool can_wait(const kernels::Program& program);
+
+void run(Stream& stream, kernels::Program& program, const std::optional<kernels::ReducePlan>& plan);
+
 struct Step {
-  // Stands in for an operand's block, once nobody else can read that.
-  struct Scratch {
-    int slot;
-    int64_t id;
-    size_t bytes;
-  };
+  Step(kernels::Program&& program, const std::optional<kernels::ReducePlan>& plan);
 
-  // The program must have work to do.
-  explicit Step(kernels::Program&& program);
-
-  // False if the result could depend on the order in which points are visited, or if the addresses
-  // that it touches depend on data.
-  bool can_wait() const;
-  void run(Stream& stream);
-
+  // A step holds no block, so those of its operands may since have been freed and reused.
   kernels::Program program;
   std::optional<kernels::ReducePlan> plan;
-  c10::SmallVector<Scratch, 2> scratch;
+  c10::SmallVector<int64_t, 4> block_ids;
   // Nothing had written the outputs before, so they hold no data until this step has run.
   bool makes_outputs = true;
 };
 
-// Runs the steps whose results are still wanted, one kernel each. If one fails, the tensors that
-// it and the later steps would have made are marked as failed.
-void run_separately(Stream& stream, std::span<Step> steps);
+// Runs the steps whose results are still wanted, one kernel each. Blocks that are not `held` get
+// scratch memory. If a step fails, the tensors that it and later ones would have made are marked.
+void run_separately(Stream& stream, std::span<Step> steps, c10::ArrayRef<BlockRef> held);
 
 }  // namespace npu::fusion

@@ -24,27 +24,42 @@ class Window final : public PendingWork {
   explicit Window(Stream& stream)
       : stream_(stream), max_argument_words_(stream.device_info().max_argument_bytes / 8) {}
 
-  void record(Step&& step) {
+  void record(kernels::Program&& program, const std::optional<kernels::ReducePlan>& plan) {
     if (groups_.size() >= kMaxGroups) flush("the limit on pending operators");
     if (pinned_bytes_ > kMaxPinnedBytes) flush("the limit on memory held for pending operators");
+    Handles related;
+    for (const kernels::Operand& operand : program.operands) {
+      const auto found = users_.find(operand.block);
+      if (found == users_.end()) continue;
+      for (Handle user : found->second) add_once(related, user);
+    }
+    // Absorbing costs as much as the later group is long, so the longest comes last.
+    std::ranges::sort(related, {}, [](Handle group) { return group->steps.size(); });
+
+    const Footprint footprint = Footprint::of_operator(program, plan);
+    const auto add_step = [&](Handle group) {
+      for (const kernels::Operand& operand : program.operands) {
+        if (operand.block) hold(group, operand.block);
+      }
+      group->steps.emplace_back(std::move(program), plan);
+    };
+    std::optional<Handle> current;
+    for (Handle earlier : related) {
+      const auto [absorbed, obstacle] =
+          current ? earlier->absorb((*current)->footprint(), max_argument_words_)
+                  : earlier->absorb(footprint, max_argument_words_);
+      if (absorbed) {
+        current ? take_over(earlier, *current) : add_step(earlier);
+        current = earlier;
+      } else if (obstacle) {
+        launch_before(earlier, obstacle, current);
+      }
+    }
+    if (current) return;
     if (spare_.empty()) spare_.emplace_front();
     groups_.splice(groups_.end(), spare_, spare_.begin());
-    Handle current = std::prev(groups_.end());
-    current->start(std::move(step));
-
-    // Absorbing costs as much as the later group is long, so the longest comes last.
-    Handles related;
-    current->for_each_block([&](Block* block) {
-      Handles& users = users_[block];
-      for (Handle user : users) {
-        if (user != current) add_once(related, user);
-      }
-      add_once(users, current);
-    });
-    if (related.size() > 1) {
-      std::ranges::stable_sort(related, {}, [](Handle group) { return group->steps.size(); });
-    }
-    for (Handle earlier : related) current = join_or_order(earlier, current);
+    groups_.back().start(footprint);
+    add_step(std::prev(groups_.end()));
   }
 
   void flush(const char* reason) override {
@@ -58,7 +73,7 @@ class Window final : public PendingWork {
     // No operator can name the block again.
     users_.erase(found);
     for (Handle group : users) {
-      const size_t pinned = group->forget(block) ? block.size : 0;
+      const size_t pinned = group->forget(&block) ? block.size : 0;
       group->pinned_bytes += pinned;
       pinned_bytes_ += pinned;
       if (!group->has_outputs()) with_group_removed(group, [] {});
@@ -69,27 +84,37 @@ class Window final : public PendingWork {
   using Handle = std::list<Group>::iterator;
   using Handles = c10::SmallVector<Handle, 2>;
 
-  static void add_once(Handles& handles, Handle handle) {
-    if (std::ranges::find(handles, handle) == handles.end()) handles.push_back(handle);
+  static bool add_once(Handles& handles, Handle handle) {
+    if (std::ranges::find(handles, handle) != handles.end()) return false;
+    handles.push_back(handle);
+    return true;
   }
 
-  // Returns the group that now holds the operators of `later`.
-  Handle join_or_order(Handle earlier, Handle later) {
-    const Group::Outcome outcome = earlier->absorb(*later, max_argument_words_);
-    if (outcome.absorbed) {
-      retire(later, earlier);
-      return earlier;
+  void hold(Handle group, Block* block) {
+    if (add_once(users_[block], group)) group->held.emplace_back(block);
+  }
+
+  void take_over(Handle group, Handle absorbed) {
+    for (const BlockRef& block : absorbed->held) {
+      users_.count(block) ? hold(group, block) : group->held.push_back(block);
     }
-    if (!outcome.obstacle) return later;
+    std::ranges::move(absorbed->steps, std::back_inserter(group->steps));
+    group->pinned_bytes += absorbed->pinned_bytes;
+    retire(absorbed);
+  }
+
+  // `current` is the group, if any, that the operator being recorded has joined.
+  void launch_before(Handle earlier, const char* reason, std::optional<Handle> current) {
     try {
-      launch(earlier, outcome.obstacle);
+      launch(earlier, reason);
     } catch (...) {
+      if (!current) throw;
       // The new operator raises, so it must not happen. Those that it has joined still must.
-      later->steps.pop_back();
-      with_group_removed(later, [&] { run_separately(stream_, later->steps); });
+      Group& group = **current;
+      group.steps.pop_back();
+      with_group_removed(*current, [&] { run_separately(stream_, group.steps, group.held); });
       throw;
     }
-    return later;
   }
 
   void launch(Handle group, const char* reason) {
@@ -102,20 +127,19 @@ class Window final : public PendingWork {
     const auto done = c10::make_scope_exit([&] {
       launching_ = false;
       pinned_bytes_ -= group->pinned_bytes;
-      retire(group, std::nullopt);
+      retire(group);
     });
     action();
   }
 
-  void retire(Handle group, std::optional<Handle> successor) {
-    group->for_each_block([&](Block* block) {
+  void retire(Handle group) {
+    for (const BlockRef& block : group->held) {
       const auto found = users_.find(block);
-      if (found == users_.end()) return;
+      if (found == users_.end()) continue;
       Handles& users = found->second;
-      users.erase(std::ranges::remove(users, group).begin(), users.end());
-      if (successor) add_once(users, *successor);
+      users.erase(std::ranges::find(users, group));
       if (users.empty()) users_.erase(found);
-    });
+    }
     group->clear();
     spare_.splice(spare_.begin(), groups_, group);
     if (spare_.size() > kMaxSpareGroups) spare_.pop_back();
@@ -142,13 +166,13 @@ bool has_work(const kernels::Program& program) {
 
 void submit(Stream& stream, kernels::Program&& program) {
   if (!has_work(program)) return;
-  Step step(std::move(program));
+  const auto plan = arrange(program);
   const auto lock = lock_runtime();
-  if (settings.fusion == FusionMode::Off || settings.debug_sync || !step.can_wait()) {
-    return step.run(stream);
+  if (settings.fusion == FusionMode::Off || settings.debug_sync || !can_wait(program)) {
+    return run(stream, program, plan);
   }
   if (!stream.pending) stream.pending = std::make_unique<Window>(stream);
-  static_cast<Window&>(*stream.pending).record(std::move(step));
+  static_cast<Window&>(*stream.pending).record(std::move(program), plan);
 }
 
 }  // namespace npu::fusion

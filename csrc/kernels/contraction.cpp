@@ -123,7 +123,7 @@ BlockRef bind_b(Launch& launch, const Contraction& c, const Tiling& tiling) {
   const int64_t panel = tiling.panel(), k = c.b.second_size();
   const Operand* operand =
       reads_b_in_place(c.b, c.type, tiling) ? &c.b.program.operands[0] : nullptr;
-  BlockRef block = operand ? operand->block : pack(launch.stream(), c.b, c.type, panel);
+  BlockRef block = operand ? BlockRef(operand->block) : pack(launch.stream(), c.b, c.type, panel);
   launch.pointer("b", block, operand ? operand->offset : 0, c.type);
   launch.word("b_k_stride", operand ? operand->strides[1] : panel);
   launch.word("b_panel_stride", operand ? panel : panel * k);

@@ -56,8 +56,8 @@ int Launch::word(Name name, int64_t bits, ScalarType type) {
   return words_.size() - 1;
 }
 
-void Launch::pointer(Name name, const BlockRef& block, int64_t offset, ScalarType dtype) {
-  const Block& memory = *(block ? block : placeholder(stream_)).get();
+void Launch::pointer(Name name, const Block* block, int64_t offset, ScalarType dtype) {
+  const Block& memory = block ? *block : *placeholder(stream_).get();
   TORCH_CHECK(dtype != ScalarType::Double || has_fp64(stream_.device_index()), what_,
               ": this npu device has no float64");
   key(dtype);

@@ -37,7 +37,7 @@ class Launch {
   // Returns the argument's position, for set_word.
   int word(Name name, int64_t bits, ScalarType type = ScalarType::Long);
   void set_word(int position, int64_t bits) { words_[position] = bits; }
-  void pointer(Name name, const BlockRef& block, int64_t offset, ScalarType dtype);
+  void pointer(Name name, const Block* block, int64_t offset, ScalarType dtype);
 
   // Arguments added under a scope, a string literal, are declared only where the source asks for
   // them. Several programs can then share a kernel. Null is the scope of the whole kernel.

@@ -19,7 +19,7 @@ Dims dense_strides(c10::ArrayRef<int64_t> sizes);
 
 // Maps the iteration space to memory or, if dtype is Undefined, to the number i . strides.
 struct Operand {
-  BlockRef block;  // Null for an empty tensor.
+  Block* block;    // Null for an empty tensor. Whoever made the operand keeps it alive.
   int64_t offset;  // In bytes from the start of the block.
   ScalarType dtype;
   Dims strides;  // In elements.

@@ -21,7 +21,7 @@ int rounds(int64_t length, int64_t run) {
 
 }  // namespace
 
-void sort_rows(Stream& stream, const char* name, const BlockRef& keys, const BlockRef& order,
+void sort_rows(Stream& stream, const char* name, const Block* keys, const Block* order,
                int64_t rows, int64_t length, int64_t wanted) {
   if (uses_gpu_schedules(stream))
     return gpu::sort_rows(stream, name, keys, order, rows, length, wanted);

@@ -21,7 +21,6 @@ void drop(void* context) {
   auto* block = static_cast<Block*>(context);
   if (!block || in_bad_fork()) return;
   const auto lock = lock_runtime();
-  block->dropped = true;
   if (block->references > 1) {
     for (Stream* stream : Stream::all()) {
       if (stream->pending) stream->pending->forget(*block);
@@ -53,9 +52,8 @@ class DeviceAllocator final : public c10::DeviceAllocator {
   c10::DataPtr allocate(size_t bytes) override {
     Stream& stream = Stream::current(-1);
     if (bytes == 0) return {nullptr, nullptr, drop, stream.handle().device()};
-    const BlockRef block = allocate_block(stream, bytes);
-    ++block->references;
-    return {block->address(), block.get(), drop, stream.handle().device()};
+    Block* block = allocate_block(stream, bytes).leak();
+    return {block->address(), block, drop, stream.handle().device()};
   }
 
   // Only storage-level cloning calls this, so the detour through the host is not worth avoiding.

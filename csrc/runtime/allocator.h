@@ -24,12 +24,12 @@ struct Block {
   size_t offset;
   size_t size;
   size_t requested = 0;
+  // New each time that the block is allocated.
+  int64_t id = 0;
   // Neighbours within the segment.
   Block* previous = nullptr;
   Block* next = nullptr;
   bool free = true;
-  // The storage that owned the block has let it go. Only pending work can still read it.
-  bool dropped = false;
   std::atomic<int> references = 0;
   c10::SmallVector<Stream*, 1> other_streams;
   // How many operators have been asked to write the block since it was allocated.
@@ -58,9 +58,10 @@ class BlockRef {
   }
 
   Block* get() const { return block_; }
+  // The caller takes the reference over.
+  Block* leak() { return std::exchange(block_, nullptr); }
   Block* operator->() const { return block_; }
-  explicit operator bool() const { return block_; }
-  bool operator==(const BlockRef&) const = default;
+  operator Block*() const { return block_; }
 
  private:
   Block* block_ = nullptr;

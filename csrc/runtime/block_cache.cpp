@@ -16,6 +16,7 @@ constexpr size_t kAlignment = 512;
 constexpr size_t kSmallBlock = kMiB;
 constexpr size_t kSmallSegment = 2 * kMiB;
 constexpr size_t kLargeSegment = 20 * kMiB;
+constexpr size_t kRecentBlocks = 8;
 
 size_t round_up(size_t size, size_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
@@ -46,6 +47,31 @@ Block* BlockCache::allocate(Stream& stream, size_t bytes) {
   // A memory checker knows only the bounds of whole buffers.
   const size_t size = settings.debug_exact_buffers ? bytes : round_up(bytes, kAlignment);
   if (!shared_.empty()) reclaim_shared(false);
+  Block* block = take_recent(stream, size);
+  if (!block) block = carve(stream, size, bytes);
+  const Segment& segment = *block->segment;
+  static int64_t last_id = 0;
+  block->id = ++last_id;
+  block->requested = bytes;
+  count(stats.allocation, segment, 1);
+  count(stats.active, segment, 1);
+  count(stats.allocated_bytes, segment, block->size);
+  count(stats.active_bytes, segment, block->size);
+  count(stats.requested_bytes, segment, bytes);
+  return block;
+}
+
+Block* BlockCache::take_recent(Stream& stream, size_t size) {
+  for (size_t i = recent_.size(); i-- > 0;) {
+    Block* block = recent_[i];
+    if (block->size != size || block->segment->stream != &stream) continue;
+    recent_.erase(recent_.begin() + i);
+    return block;
+  }
+  return nullptr;
+}
+
+Block* BlockCache::carve(Stream& stream, size_t size, size_t requested) {
   Block* block = take_cached(stream, size);
   if (!block) block = add_segment(stream, size);
   if (!block) {
@@ -56,26 +82,19 @@ Block* BlockCache::allocate(Stream& stream, size_t bytes) {
     stream.record("memory ran low")->wait();
     block = take_cached(stream, size);
     if (!block) block = add_segment(stream, size);
-    if (!block) raise_out_of_memory(bytes);
+    if (!block) raise_out_of_memory(requested);
   }
 
-  const Segment& segment = *block->segment;
-  if (block->size - size >= (segment.small ? kAlignment : kSmallBlock)) {
+  const bool small = block->segment->small;
+  if (block->size - size >= (small ? kAlignment : kSmallBlock)) {
     auto* rest = new Block{block->segment, block->offset + size, block->size - size};
     rest->previous = block;
     rest->next = std::exchange(block->next, rest);
     if (rest->next) rest->next->previous = rest;
     block->size = size;
-    pool(&stream, segment.small).insert(rest);
+    pool(&stream, small).insert(rest);
   }
-  block->free = block->dropped = false;
-  block->free = block->writes = 0;
-  block->requested = bytes;
-  count(stats.allocation, segment, 1);
-  count(stats.active, segment, 1);
-  count(stats.allocated_bytes, segment, block->size);
-  count(stats.active_bytes, segment, block->size);
-  count(stats.requested_bytes, segment, bytes);
+  block->free = false;
   return block;
 }
 
@@ -110,7 +129,7 @@ void BlockCache::release(Block* block) {
   count(stats.allocation, *block->segment, -1);
   count(stats.allocated_bytes, *block->segment, -block->size);
   count(stats.requested_bytes, *block->segment, -block->requested);
-  block->writes = 0;
+  block->writes.store(0, std::memory_order_relaxed);
   block->failure.reset();
   // Events come later, in reclaim_shared: recording one flushes, which a free must never do.
   block->other_streams.empty() ? make_free(block) : shared_.push_back({block, {}});
@@ -119,6 +138,15 @@ void BlockCache::release(Block* block) {
 void BlockCache::make_free(Block* block) {
   count(stats.active, *block->segment, -1);
   count(stats.active_bytes, *block->segment, -block->size);
+  if (block->size > kSmallBlock) return merge(block);
+  if (recent_.size() == kRecentBlocks) {
+    merge(recent_.front());
+    recent_.erase(recent_.begin());
+  }
+  recent_.push_back(block);
+}
+
+void BlockCache::merge(Block* block) {
   Pool& blocks = pool(block->segment->stream, block->segment->small);
   block->free = true;
   if (block->next && block->next->free) {
@@ -156,6 +184,7 @@ void BlockCache::reclaim_shared(bool wait) {
 
 void BlockCache::trim() {
   reclaim_shared(true);
+  for (Block* block : std::exchange(recent_, {})) merge(block);
   std::erase_if(segments_, [this](const auto& entry) {
     Block* block = entry.second;
     if (!block->free || block->next) return false;
@@ -174,7 +203,7 @@ Block* BlockCache::find(const void* address) const {
   if (after == segments_.begin()) return nullptr;
   Block* block = std::prev(after)->second;
   while (block && address >= block->address() + block->size) block = block->next;
-  return block && !block->free ? block : nullptr;
+  return block && block->references > 0 ? block : nullptr;
 }
 
 void BlockCache::raise_out_of_memory(size_t bytes) {

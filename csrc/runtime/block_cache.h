@@ -41,9 +41,12 @@ class BlockCache {
   };
 
   Pool& pool(Stream* stream, bool small) { return pools_[{stream, small}]; }
+  Block* take_recent(Stream& stream, size_t size);
+  Block* carve(Stream& stream, size_t size, size_t requested);
   Block* take_cached(Stream& stream, size_t size);
   Block* add_segment(Stream& stream, size_t size);
   void make_free(Block* block);
+  void merge(Block* block);
   void reclaim_shared(bool wait);
   [[noreturn]] void raise_out_of_memory(size_t bytes);
 
@@ -52,6 +55,8 @@ class BlockCache {
   std::map<std::pair<Stream*, bool>, Pool> pools_;
   // The first block of each segment, by address. Merging keeps the lower block.
   std::map<const void*, Block*> segments_;
+  // Small blocks wait here before they are merged, as the next request is often for their size.
+  std::vector<Block*> recent_;
   // Released, but maybe still in use on another stream.
   std::list<SharedBlock> shared_;
 };
