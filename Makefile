@@ -10,13 +10,17 @@ ARGS ?=
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed-torch-$(TORCH_VERSION)
 
-.PHONY: demo test bench lint device build
+.PHONY: demo test test-gpu-schedules bench lint device build
 
 demo: device
 	"$(BIN)/python" -m torch_accel demo
 
 test: device
 	"$(BIN)/python" -m pytest $(ARGS)
+
+# The tests that are left out choose their own schedules, and `make test` has run them.
+test-gpu-schedules: device
+	TORCH_ACCEL_DEBUG=gpu_schedules "$(BIN)/python" -m pytest --ignore test/test_gpu_schedules.py $(ARGS)
 
 bench: device
 	"$(BIN)/python" -m benchmarks $(ARGS)
