@@ -60,6 +60,19 @@ def test_switches_select_the_schedule_and_its_index_width(debug, bits):
     assert f"#define INDEX_BITS {bits}\n" in output_of(code, TORCH_ACCEL_DEBUG=debug)
 
 
+def test_far_offsets_get_64_bit_indices():
+    # Pages that nothing touches take no memory.
+    code = """
+        far = torch.empty(2**30 + 1, dtype=torch.uint8, device="npu")[:: 2**29]
+        far.copy_(torch.tensor([1, 2, 3]))
+        torch.npu.synchronize()
+        with torch_accel.fusion("always"), torch_accel.trace_fusion() as trace:
+            assert (far * 2 + 1).tolist() == [3, 5, 7]
+        print(trace.windows[0].source)
+    """
+    assert "#define INDEX_BITS 64\n" in output_of(code, TORCH_ACCEL_DEBUG="gpu_schedules")
+
+
 def test_new_sizes_and_alignments_need_no_new_kernels(tmp_path):
     code = """
         def work(rows, columns, offset):
