@@ -69,6 +69,8 @@ def scatters():
 
 def products():
     assert_exact(torch.bmm, whole(2, 67, 19), whole(2, 19, 9))
+    # The filler beyond the end of k must not turn an infinity into NaN.
+    assert_exact(torch.mm, torch.full((9, 19), torch.inf), torch.full((19, 9), torch.inf))
     assert_exact(lambda a, b: a.t() @ b.t(), whole(530, 9), whole(7, 530))
     assert_exact(
         lambda x, w, b: F.conv2d(x, w, b, padding=1), whole(2, 3, 6, 5), whole(7, 3, 3, 3), whole(7)

@@ -88,6 +88,16 @@ def test_new_sizes_and_alignments_need_no_new_kernels(tmp_path):
     assert output_of(code, TORCH_ACCEL_CACHE_DIR=tmp_path, **variables) == "0"
 
 
+def test_exact_buffers_leave_no_slack_to_hide_an_overrun():
+    code = """
+        torch.empty(100, device="npu")
+        kept = torch.empty(3, device="npu")
+        torch.npu.empty_cache()
+        print(torch.npu.memory_reserved())
+    """
+    assert output_of(code, TORCH_ACCEL_DEBUG="exact_buffers") == "12"
+
+
 @needs_oclgrind
 @pytest.mark.parametrize(
     "options, debug",
@@ -109,7 +119,6 @@ def test_no_races_or_stray_accesses(simulate, options, debug):
     "family, damage, report",
     [
         ("fused_reductions", "-Dbarrier(flags)=", "data race"),
-        # Thread 0 then starts just before its tensor, which is within a shared buffer's bounds.
         ("maps", "-Dget_local_id(d)=(get_local_id(d)-1)", "Invalid read"),
     ],
 )

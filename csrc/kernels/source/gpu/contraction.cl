@@ -33,17 +33,18 @@ EACH_SUM sums[i][j] = 0;
 const idx turns = merging ? 0 : (end - begin + SIDE - 1) / SIDE + 1;
 for (idx turn = 0; turn < turns; ++turn) {
   Quad a_next[ROWS / 4], b_next[COLUMNS / 4];
-  // Beyond the edge of m or n, a thread repeats the last row. Beyond that of k, both factors are 0.
+  // Loads beyond an edge repeat the last element, because a branch would make each wait its turn.
+  const idx a_step = begin + turn * SIDE + a_depth, b_step = begin + turn * SIDE + b_depth;
   IN_REGISTERS for (int i = 0; i < ROWS; ++i) {
-    const idx first = m_min(top + a_row + i * SIDE, m - 1), second = begin + turn * SIDE + a_depth;
-    T factor = 0;
-    if (second < end) ${load_a}
+    const idx first = m_min(top + a_row + i * SIDE, m - 1), second = m_min(a_step, end - 1);
+    T factor;
+    ${load_a}
     a_next[i / 4].item[i % 4] = factor;
   }
   IN_REGISTERS for (int j = 0; j < COLUMNS; ++j) {
-    const idx first = m_min(left + b_column + j * SIDE, n - 1), second = begin + turn * SIDE + b_depth;
-    T factor = 0;
-    if (second < end) ${load_b}
+    const idx first = m_min(left + b_column + j * SIDE, n - 1), second = m_min(b_step, end - 1);
+    T factor;
+    ${load_b}
     b_next[j / 4].item[j % 4] = factor;
   }
   if (turn > 0) {
@@ -54,6 +55,8 @@ for (idx turn = 0; turn < turns; ++turn) {
       EACH_SUM sums[i][j] = m_fma(a[i / 4].item[i % 4], b[j / 4].item[j % 4], sums[i][j]);
     }
   }
+  UNROLL for (int i = 0; i < ROWS; ++i) if (a_step >= end) a_next[i / 4].item[i % 4] = 0;
+  UNROLL for (int j = 0; j < COLUMNS; ++j) if (b_step >= end) b_next[j / 4].item[j % 4] = 0;
   LOCAL_BARRIER;
   UNROLL for (int q = 0; q < ROWS / 4; ++q) a_tile[a_depth][q * SIDE + a_row] = a_next[q];
   UNROLL for (int q = 0; q < COLUMNS / 4; ++q) b_tile[b_depth][q * SIDE + b_column] = b_next[q];
