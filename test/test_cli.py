@@ -44,7 +44,7 @@ def test_bad_command_prints_usage(argv, capsys):
     with pytest.raises(SystemExit) as exit_info:
         main(argv)
     assert exit_info.value.code == 2
-    assert "{info,demo}" in capsys.readouterr().err
+    assert "{info,demo,conformance" in capsys.readouterr().err
 
 
 def test_demo_learns_on_the_device(capsys):

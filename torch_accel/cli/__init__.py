@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from torch_accel.cli import demo, info
+from torch_accel.cli import conformance, demo, info
 
-_COMMANDS = {"info": info, "demo": demo}
+_COMMANDS = {"info": info, "demo": demo, "conformance": conformance}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,6 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
-        commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-    status: int = _COMMANDS[parser.parse_args(argv).command].run()
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(command)
+    arguments = vars(parser.parse_args(argv))
+    status: int = _COMMANDS[arguments.pop("command")].run(**arguments)
     return status

@@ -24,6 +24,11 @@ class Observation:
     # The layer that owns the parameter, for each parameter gradient.
     layers: dict[str, str] = dataclasses.field(default_factory=dict)
 
+    def strays(self) -> list[str]:
+        """A line for each output that is not on npu."""
+        devices = self.output_devices.items()
+        return [f"{name} is on {where}" for name, where in devices if where.type != "npu"]
+
 
 class Call:
     """A function or module with its arguments. Every run gets the same seed and cotangents."""

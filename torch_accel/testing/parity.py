@@ -48,12 +48,7 @@ def assert_parity(
     npu.init()
     cpu, device = call.observe("cpu"), call.observe("npu")
 
-    strays = [
-        f"{name} is on {where}"
-        for name, where in device.output_devices.items()
-        if where.type != "npu"
-    ]
-    if strays:
+    if strays := device.strays():
         raise AssertionError(f"outputs of the npu run left the device:{listing(strays)}")
 
     mismatches = dict(

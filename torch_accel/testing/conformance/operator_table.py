@@ -1,0 +1,49 @@
+"""Print docs/operators.md, given the folders of conformance reports."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch_accel.testing.conformance.case import Outcome
+from torch_accel.testing.conformance.expected_failures import reason_to_fail
+from torch_accel.testing.conformance.report import Report, table
+
+_INTRODUCTION = """\
+# Operators
+
+How PyTorch's own tests fare on npu. [Parity](parity.md) says how they are run and compared.
+This page is the output of `python -m torch_accel.testing.conformance.operator_table FOLDER...`,
+given the reports of the runs below."""
+
+
+def operator_page(reports: Sequence[Report]) -> str:
+    parts = [_INTRODUCTION, "## Runs"]
+    dtypes: dict[str, dict[Outcome, list[str]]] = defaultdict(lambda: defaultdict(list))
+    failures = []
+    for report in reports:
+        parts += [report.provenance(), report.summary()]
+        for case, verdict in report.verdicts.items():
+            if case.suite == "op_db":
+                dtypes[case.name][verdict.outcome].append(case.dtype)
+            if verdict.outcome.is_failure:
+                why = reason_to_fail(case) or "Unexpected: " + verdict.detail.partition("\n")[0]
+                failures.append((f"`{case}`", verdict.outcome.value, why))
+    if failures:
+        parts += ["## Failures", table(["Case", "Outcome", "Why"], failures)]
+    rows = [
+        [f"`{name}`", *(" ".join(dtypes[name][outcome]) for outcome in Outcome)]
+        for name in sorted(dtypes, key=str.lower)
+    ]
+    parts += [
+        "## By operator",
+        "A dtype that a row lacks was not run, or the CPU does not support it.",
+        table(["Operator", *(outcome.value.capitalize() for outcome in Outcome)], rows),
+    ]
+    return "\n\n".join(parts)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    print(operator_page([Report.load(folder) for folder in parser.parse_args().folders]))

@@ -1,0 +1,116 @@
+"""The verdicts of a run, kept as JSON and shown as Markdown."""
+
+import dataclasses
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from torch_accel.testing.conformance.case import CaseId, Options, Outcome, Verdict
+from torch_accel.testing.conformance.expected_failures import reason_to_fail
+
+
+@dataclasses.dataclass
+class Report:
+    command: str
+    machine: str
+    options: Options
+    verdicts: dict[CaseId, Verdict] = dataclasses.field(default_factory=dict)
+
+    def unexpected_failures(self) -> list[CaseId]:
+        return [
+            case
+            for case, verdict in self.verdicts.items()
+            if verdict.outcome.is_failure and not reason_to_fail(case)
+        ]
+
+    def unexpected_passes(self) -> list[CaseId]:
+        return [
+            case
+            for case, verdict in self.verdicts.items()
+            if verdict.outcome.is_right and reason_to_fail(case)
+        ]
+
+    def passed(self) -> bool:
+        # Under a cap, a case may pass only because its failing sample was not drawn.
+        stale = [
+            case
+            for case in self.unexpected_passes()
+            if self.options.samples is None or not case.dtype
+        ]
+        return not self.unexpected_failures() and not stale
+
+    def summary(self) -> str:
+        """Shares are of the cases that were not skipped. Expected failures count against them."""
+        groups: dict[str, Counter[Outcome]] = defaultdict(Counter)
+        for case, verdict in self.verdicts.items():
+            groups[f"{case.suite} {case.dtype}".strip()][verdict.outcome] += 1
+        rows = []
+        for group, counts in groups.items():
+            right = counts[Outcome.ON_DEVICE] + counts[Outcome.FALLBACK]
+            run = counts.total() - counts[Outcome.SKIPPED]
+            shares = [f"{n / run:.1%}" if run else "" for n in (right, counts[Outcome.ON_DEVICE])]
+            rows.append([group, *(counts[outcome] for outcome in Outcome), *shares])
+        outcomes = [outcome.value.capitalize() for outcome in Outcome]
+        return table(["Suite", *outcomes, "Share right", "Share on device"], rows)
+
+    def markdown(self) -> str:
+        verdicts = self.verdicts.items()
+        sections = {
+            "Unexpected failures": [
+                (case, self.verdicts[case].detail) for case in self.unexpected_failures()
+            ],
+            "Unexpected passes": [
+                (case, reason_to_fail(case)) for case in self.unexpected_passes()
+            ],
+            "Expected failures": [
+                (case, reason)
+                for case, verdict in verdicts
+                if verdict.outcome.is_failure and (reason := reason_to_fail(case))
+            ],
+            "Fallbacks": [(case, ", ".join(v.fallbacks)) for case, v in verdicts if v.fallbacks],
+            "Skipped": [(case, v.detail) for case, v in verdicts if v.outcome is Outcome.SKIPPED],
+        }
+        parts = ["# Conformance report", self.provenance(), self.summary()]
+        for title, entries in sections.items():
+            if entries:
+                rows = [(case, self.verdicts[case].outcome.value, why) for case, why in entries]
+                parts += [f"## {title}", table(["Case", "Outcome", "Why"], rows)]
+        return "\n\n".join(parts) + "\n"
+
+    def provenance(self) -> str:
+        text = f"`{self.command}`, with {self.machine}."
+        if samples := sum(verdict.samples for verdict in self.verdicts.values()):
+            refereed = sum(verdict.refereed for verdict in self.verdicts.values())
+            text += f"\nOf {samples} samples, {refereed} passed only against the fp64 reference."
+        return text
+
+    def save(self, folder: Path) -> None:
+        record = {
+            "command": self.command,
+            "machine": self.machine,
+            "options": dataclasses.asdict(self.options),
+            "cases": [
+                {**case._asdict(), **vars(verdict)} for case, verdict in self.verdicts.items()
+            ],
+        }
+        (folder / "report.json").write_text(json.dumps(record, indent=1))
+        (folder / "report.md").write_text(self.markdown())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Report":
+        record = json.loads((folder / "report.json").read_text())
+        options = Options(**{**record["options"], "dtypes": tuple(record["options"]["dtypes"])})
+        report = cls(record["command"], record["machine"], options)
+        for entry in record["cases"]:
+            case = CaseId(*(entry.pop(field) for field in CaseId._fields))
+            report.verdicts[case] = Verdict(Outcome(entry.pop("outcome")), **entry)
+        return report
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        texts = (" ".join(str(cell).split()).replace("|", r"\|") for cell in cells)
+        return f"| {' | '.join(texts)} |"
+
+    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
