@@ -27,7 +27,7 @@ Run prepare_contraction(Launch& launch, const Contraction& contraction);
 void run_scan(Stream& stream, const Program& program, bool across, Value initial, Value next,
               bool associative);
 
-void sort_rows(Stream& stream, const char* name, const BlockRef& keys, const BlockRef& order,
+void sort_rows(Stream& stream, const char* name, const Block* keys, const Block* order,
                int64_t rows, int64_t length, int64_t wanted);
 
 }  // namespace gpu

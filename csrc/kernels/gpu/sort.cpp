@@ -13,7 +13,7 @@ constexpr int kFirstRunShift = 7;
 
 }  // namespace
 
-void sort_rows(Stream& stream, const char* name, const BlockRef& keys, const BlockRef& order,
+void sort_rows(Stream& stream, const char* name, const Block* keys, const Block* order,
                int64_t rows, int64_t length, int64_t wanted) {
   const int merges = std::bit_width<uint64_t>((length - 1) >> kFirstRunShift);
   const int group = group_size(stream);
