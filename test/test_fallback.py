@@ -107,7 +107,7 @@ def test_error_mode_raises_before_writing():
 
 def test_the_cpus_own_error_wins():
     with torch_accel.fallback("error"), pytest.raises(RuntimeError, match="must match the size"):
-        torch.polar(numbers(2), numbers(3)[:, None].expand(3, 5))
+        ops.add_lists([numbers(2)], [numbers(3)])
 
 
 def test_arguments_alias_as_on_the_device():

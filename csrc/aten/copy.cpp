@@ -80,7 +80,8 @@ void copy_on_device(const Tensor& to, const Tensor& from) {
     return copy_with_kernel(as_bits(to), as_bits(from));
   }
   if (to.is_complex()) return copy_to_complex(to, from);
-  if (from.is_complex() && to.scalar_type() != at::kBool) {
+  if (from.is_complex()) {
+    if (to.scalar_type() == at::kBool) return copy_values(to, from.ne(0));
     TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
     return copy_values(to, at::real(from));
   }

@@ -1,6 +1,7 @@
 #include "aten/fallback.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/util/hash.h>
 #include <torch/library.h>
 
@@ -123,6 +124,26 @@ void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack& stack, c10::D
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
 }
 
+// Offers the call to torch_accel/ops/on_demand, which may compose it from device operators. That
+// takes the GIL, so the runtime lock must not be held.
+bool run_composition(const c10::FunctionSchema& schema, torch::jit::Stack& stack) {
+  static const auto compose =
+      c10::Dispatcher::singleton().findSchemaOrThrow("torch_accel::compose", "");
+  const size_t count = schema.arguments().size();
+  c10::impl::GenericList arguments(c10::AnyType::get());
+  for (const IValue& argument : torch::jit::last(stack, count)) arguments.push_back(argument);
+  torch::jit::Stack call{schema.name(), schema.overload_name(), std::move(arguments)};
+  {
+    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    compose.callBoxed(call);
+  }
+  if (call[0].isNone()) return false;
+  torch::jit::drop(stack, count);
+  for (const IValue& result : call[0].toListRef()) stack.push_back(result);
+  return true;
+}
+
 }  // namespace
 
 void report_fallback(const std::string& name) {
@@ -141,11 +162,12 @@ void report_fallback(const std::string& name) {
 
 void cpu_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
+  const auto arguments = torch::jit::last(*stack, schema.arguments().size());
+  const DeviceArguments found = find_device_arguments(schema, arguments);
+  if (run_composition(schema, *stack)) return;
   TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(c10::DispatchKey::CPU),
                               schema.name(),
                               " has no npu kernel, and no CPU kernel to fall back to");
-  const auto arguments = torch::jit::last(*stack, schema.arguments().size());
-  const DeviceArguments found = find_device_arguments(schema, arguments);
   const HostMirror mirror(found.tensors);
 
   torch::jit::Stack on_host;

@@ -79,13 +79,17 @@ def _register_family(name: str, function: Kernel) -> None:
         _register(variant, _in_place(function))
 
 
-def _register(schema: FunctionSchema, kernel: Kernel) -> None:
+def hide_from_dynamo(kernel: Kernel) -> None:
+    """torch.compile must not trace into a kernel that eager code reaches after a graph break."""
     if hasattr(kernel, "__code__"):
-        # torch.compile must not trace into a kernel that eager code reaches after a graph break.
         skip = eval_frame._FrameAction.SKIP
         eval_frame.set_code_exec_strategy(
             kernel.__code__, eval_frame._FrameExecStrategy(skip, skip)
         )
+
+
+def _register(schema: FunctionSchema, kernel: Kernel) -> None:
+    hide_from_dynamo(kernel)
     _library.impl(_full_name(schema), kernel, "PrivateUse1")
 
 
