@@ -15,7 +15,7 @@ std::string_view npu::jit::embedded_source(std::string_view path) {{
   return sources.at(path);
 }}
 """
-_LIBRARIES = ("kernels/source/math", "kernels/source/library")
+_LIBRARIES = ("kernels/source/math", "kernels/source/library", "kernels/source/rare")
 
 
 def source(csrc: Path) -> str:

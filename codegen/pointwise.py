@@ -9,7 +9,7 @@ from codegen import schemas
 from codegen.pointwise_table import ROWS, Row
 
 # Operators outside PyTorch's structured set that promote integers to the default float type.
-_PROMOTES_TO_FLOAT = {"logit"}
+_PROMOTES_TO_FLOAT = {"angle", "logit"}
 _INPUT_TYPES = {"Tensor", "Tensor?", "Scalar", "Scalar?", "float", "float?"}
 
 

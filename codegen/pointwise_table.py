@@ -51,6 +51,10 @@ _SCALE = {"scale": "std::pow(10.0, std::abs(decimals))"}
 _TRUNC, _FLOOR = 'rounding_mode == "trunc"', 'rounding_mode == "floor"'
 _EXACT, _TANH = 'approximate == "none"', 'approximate == "tanh"'
 
+# The polynomial of degree 1 of each kind.
+_CHEBYSHEV = {"t": "{0}", "u": "2 * {0}", "v": "2 * {0} - 1", "w": "2 * {0} + 1"}
+_CHEBYSHEV_DOMAINS = {"chebyshev": "x", "shifted_chebyshev": "(2 * x - 1)"}
+
 
 # fmt: off
 ROWS = [
@@ -91,6 +95,7 @@ ROWS = [
     Row("round.decimals", FLOAT, "m_rint(self * scale) / scale", "decimals >= 0", _SCALE),
     Row("round.decimals", FLOAT, "m_rint(self / scale) * scale", scalars=_SCALE),
     Row("frac", FLOAT, "self - m_trunc(self)"),
+    Row("angle", FLOAT, "self < 0 ? PI : self == self ? 0 : self"),
     Row("copysign.Tensor", FLOAT, "m_copysign(self, other)"),
     Row("nan_to_num", INTEGRAL, "self"),
     Row("nan_to_num", FLOAT,
@@ -149,6 +154,38 @@ ROWS = [
         "self < eps || self > 1 - eps ? 0 : grad_output / (self * (1 - self))"),
     Row("sigmoid_backward", FLOAT, "grad_output * (1 - output) * output"),
     Row("tanh_backward", FLOAT, "grad_output * (1 - output * output)"),
+
+    # Special functions
+    Row("digamma", FLOAT, "rare_digamma(self)"),
+    Row("polygamma", FLOAT, "rare_digamma(self)", when="n == 0"),
+    Row("polygamma", FLOAT, "rare_polygamma(n, self)", when="n > 0", scalars={"n": "n"}),
+    Row("special_zeta", FLOAT, "rare_zeta(self, other)"),
+    Row("igamma", FLOAT, "rare_igamma(self, other, true)"),
+    Row("igammac", FLOAT, "rare_igamma(self, other, false)"),
+    Row("_standard_gamma_grad", FLOAT, "rare_gamma_slope(self, output)"),
+    Row("_dirichlet_grad", FLOAT, "rare_beta_slope(alpha, total - alpha, x)"),
+    *(Row(f"special_{name}", FLOAT, f"rare_{name}(self)")
+      for name in ("erfcx", "log_ndtr", "ndtri")),
+    Row("special_airy_ai", FLOAT, "rare_airy_ai(x)"),
+    Row("special_spherical_bessel_j0", FLOAT,
+        "x == 0 ? 1 : m_abs(x) == INFINITY ? 0 : m_sin(x) / x"),
+    *(row for n, alias in enumerate(("i0", "special_i1")) for row in (
+        Row(f"special_bessel_j{n}", FLOAT, f"rare_bessel_j({n}, self)"),
+        Row(f"special_bessel_y{n}", FLOAT, f"rare_bessel_y({n}, self)"),
+        Row(f"special_i{n}e", FLOAT, f"rare_scaled_bessel_i({n}, self)"),
+        Row(f"special_modified_bessel_i{n} {alias}", FLOAT,
+            f"rare_scaled_bessel_i({n}, self) * m_exp(m_abs(self))"),
+        Row(f"special_scaled_modified_bessel_k{n}", FLOAT, f"rare_scaled_bessel_k({n}, x)"),
+        Row(f"special_modified_bessel_k{n}", FLOAT,
+            f"rare_scaled_bessel_k({n}, self) * m_exp(-self)"),
+    )),
+    *(Row(f"special_{family}_polynomial_{kind}", FLOAT,
+          f"rare_chebyshev({x}, {first.format(x)}, to_i64(n))")
+      for family, x in _CHEBYSHEV_DOMAINS.items() for kind, first in _CHEBYSHEV.items()),
+    Row("special_hermite_polynomial_h", FLOAT, "rare_hermite(x, 2, to_i64(n))"),
+    Row("special_hermite_polynomial_he", FLOAT, "rare_hermite(x, 1, to_i64(n))"),
+    Row("special_laguerre_polynomial_l", FLOAT, "rare_laguerre(x, to_i64(n))"),
+    Row("special_legendre_polynomial_p", FLOAT, "rare_legendre(x, to_i64(n))"),
 
     # Activations
     Row("relu", NUMBER, "self < 0 ? 0 : self"),

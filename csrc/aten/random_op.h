@@ -33,6 +33,12 @@ class RandomOp : public Op {
     return compute("-m_log1p(-m_max($0, $1))",
                    {unit(dtype), dtype == at::kDouble ? 0x1p-53 : 0x1p-24});
   }
+  // For a sampler that draws for itself. $0 to $2 are its state, and the parameters follow.
+  Value sample(const char* formula, c10::ArrayRef<Value> parameters) {
+    c10::SmallVector<Value, 5> inputs{seed_, offset_, element_};
+    inputs.append(parameters.begin(), parameters.end());
+    return program.apply(formula, parameters[0].type(), inputs);
+  }
 
  private:
   Value seed_, offset_, element_;

@@ -104,8 +104,10 @@ std::string Launch::source() const {
 namespace {
 
 std::string with_library(const std::string& source) {
+  const bool calls_rare = source.find("rare_") != std::string::npos;
   return c10::str(jit::embedded_source("kernels/source/math"),
-                  jit::embedded_source("kernels/source/library"), source);
+                  jit::embedded_source("kernels/source/library"),
+                  calls_rare ? jit::embedded_source("kernels/source/rare") : "", source);
 }
 
 }  // namespace
