@@ -9,6 +9,9 @@ from torchgen.model import NativeFunctionsGroup
 
 from codegen import schemas
 
+# The oldest supported torch lacks these.
+_RECENT = {"_upsample_lanczos2d_aa", "_upsample_lanczos2d_aa_backward"}
+
 
 def source(aten: Path) -> str:
     groups = {
@@ -20,6 +23,8 @@ def source(aten: Path) -> str:
     for path in sorted(aten.rglob("*.cpp")):
         text = path.read_text(encoding="utf-8")
         for name in re.findall(r"^NPU_STRUCTURED\((\w+)\)", text, re.MULTILINE):
+            if name in _RECENT and name not in groups:
+                continue
             if name not in groups:
                 raise ValueError(f"{path}: this torch has no structured operator {name}")
             declarations.append(_declaration(name, groups[name]))

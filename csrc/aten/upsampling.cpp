@@ -1,6 +1,7 @@
 // Nearest and linear interpolation.
 #include <ATen/native/UpSample.h>
 
+#include "aten/resampling.h"
 #include "aten/structured.h"
 #include "aten/windows.h"
 
@@ -47,7 +48,6 @@ Window linear_window(bool corners, int64_t inputs, int64_t outputs, Scale given,
 
 Windows windows_for(Mode mode, Scales scales, const Tensor& input, const Tensor& output) {
   const bool nearest = mode == Mode::Nearest || mode == Mode::NearestExact;
-  // The CPU interpolates bytes in fixed point.
   if (!input.is_floating_point() && !(nearest && input.scalar_type() == at::kByte))
     throw Unsupported();
   Windows windows;
@@ -143,6 +143,7 @@ NPU_STRUCTURED(upsample_linear1d_backward)(const Tensor& grad, IntArrayRef, IntA
 
 NPU_STRUCTURED(upsample_bilinear2d)(const Tensor& self, IntArrayRef, bool corners, Scale h, Scale w,
                                     const Tensor& out) {
+  if (self.scalar_type() == at::kByte) return interpolate_bytes(self, corners, h, w, out);
   upsample(linear(corners), {h, w}, self, out);
 }
 
