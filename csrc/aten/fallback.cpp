@@ -193,9 +193,4 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<cpu_fallback>());
 }
 
-// Listed as a composite, but it rejects every device that it does not know.
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("mode.values", torch::CppFunction::makeFromBoxedFunction<cpu_fallback>());
-}
-
 }  // namespace npu::aten

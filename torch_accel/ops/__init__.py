@@ -1,3 +1,23 @@
 """Rare operators, composed from device operators. Importing a module registers its operators."""
 
-from torch_accel.ops import on_demand  # noqa: F401
+from torch_accel.ops import (  # noqa: F401
+    activations,
+    ctc,
+    distances,
+    elementwise,
+    embedding_bag,
+    histograms,
+    margin_losses,
+    nested,
+    normalization,
+    on_demand,
+    optimizers,
+    order_statistics,
+    pooling,
+    quantization,
+    segments,
+    sets,
+    slow_convolutions,
+    structure,
+    transformer,
+)

@@ -13,6 +13,7 @@ Kernel = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Kernel)
 
 _library = torch.library.Library("aten", "IMPL")
+_NESTED = "NestedTensorPrivateUse1"
 _HALVES = (torch.float16, torch.bfloat16)
 
 
@@ -38,11 +39,27 @@ def decomposition(name: str) -> Kernel:
     def call(*args: Any, **kwargs: Any) -> Any:
         from torch._decomp import decomposition_table
 
-        packet, _, overload = name.partition(".")
-        operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        return decomposition_table[operator](*args, **kwargs)
+        return decomposition_table[_operator(name)](*args, **kwargs)
 
     return call
+
+
+def reuse_cpu_composition(*names: str, nested: bool = False) -> None:
+    """For operators whose CPU kernel touches no memory itself, and only calls other operators."""
+    source = torch.DispatchKey.NestedTensorCPU if nested else torch.DispatchKey.CPU
+    for name in names:
+        kernel = functools.partial(_operator(name)._op_dk, source)
+        _library.impl(name, kernel, _NESTED if nested else "PrivateUse1")
+
+
+def nested_kernel(name: str) -> Callable[[_Function], _Function]:
+    """Makes a function the kernel of the operator `name` for nested tensors."""
+
+    def register(function: _Function) -> _Function:
+        _register(_operator(name)._schema, function, _NESTED)
+        return function
+
+    return register
 
 
 def widened(function: Kernel) -> Kernel:
@@ -57,6 +74,11 @@ def widened(function: Kernel) -> Kernel:
         return _map(lambda result: _convert(result, torch.float32, half), results)
 
     return call
+
+
+def _operator(name: str) -> Any:
+    packet, _, overload = name.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
 
 
 def _convert(value: Any, source: torch.dtype, target: torch.dtype) -> Any:
@@ -74,7 +96,9 @@ def _register_family(name: str, function: Kernel) -> None:
     if not (outs and _has_kernel(schema, "CompositeExplicitAutogradNonFunctional")):
         _register(schema, function if schema.is_mutable else _functional(function))
     for variant in filter(_lacks_kernel, outs):
-        _register(variant, _out(function, _outputs(variant)))
+        # A generated variant calls the functional one.
+        if torch.Tag.generated not in _operator(_full_name(variant)).tags:
+            _register(variant, _out(function, _outputs(variant)))
     for variant in filter(_lacks_kernel, _variants(f"{packet}_", schema)):
         _register(variant, _in_place(function))
 
@@ -88,9 +112,9 @@ def hide_from_dynamo(kernel: Kernel) -> None:
         )
 
 
-def _register(schema: FunctionSchema, kernel: Kernel) -> None:
+def _register(schema: FunctionSchema, kernel: Kernel, key: str = "PrivateUse1") -> None:
     hide_from_dynamo(kernel)
-    _library.impl(_full_name(schema), kernel, "PrivateUse1")
+    _library.impl(_full_name(schema), kernel, key)
 
 
 def _full_name(schema: FunctionSchema) -> str:
@@ -98,17 +122,14 @@ def _full_name(schema: FunctionSchema) -> str:
 
 
 def _has_kernel(schema: FunctionSchema, key: str) -> bool:
-    name = _full_name(schema)
-    known = torch._C._dispatch_has_kernel(name)
-    return known and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+    return torch._C._dispatch_has_kernel_for_dispatch_key(_full_name(schema), key)
 
 
 def _lacks_kernel(schema: FunctionSchema) -> bool:
-    return (
-        _has_kernel(schema, "CPU")
-        and not _has_kernel(schema, "PrivateUse1")
-        and not _has_kernel(schema, "CompositeExplicitAutogradNonFunctional")
-    )
+    """Counts on no explicit composite, because some reject the devices that they do not know."""
+    keys = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+    known = torch._C._dispatch_has_kernel(_full_name(schema))
+    return known and not any(_has_kernel(schema, key) for key in keys)
 
 
 def _outputs(schema: FunctionSchema) -> list[str]:
