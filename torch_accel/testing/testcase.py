@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import torch_accel
 from torch_accel.testing.equality import differences, promoted
+from torch_accel.testing.initialisation import statistic_mismatches
 from torch_accel.testing.mismatch import (
     dense_on_host,
     distance,
@@ -105,6 +106,21 @@ class TestCase(unittest.TestCase):
 
         if problems := list(differences(x, y, check)):
             self._fail(f"values differ:{listing(problems)}", message)
+
+    def assertInitParity(
+        self,
+        cpu_module: nn.Module,
+        npu_module: nn.Module,
+        mean_atol: float = 1e-2,
+        std_rtol: float = 0.1,
+    ) -> None:
+        """Each parameter has about the same mean and standard deviation in both modules.
+
+        Build each on its own device. The statistics of a parameter with only dozens of elements
+        vary by more than the defaults allow.
+        """
+        if problems := list(statistic_mismatches(npu_module, cpu_module, mean_atol, std_rtol)):
+            self.fail(f"initial parameters differ:{listing(problems)}")
 
     def assertFusionParity(
         self, fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any
