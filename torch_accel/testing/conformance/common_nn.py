@@ -33,7 +33,7 @@ def cases(options: Options) -> Iterator[Case]:
 
 
 def _named_tests() -> dict[str, Any]:
-    tables = {
+    tables: dict[Any, Any] = {
         common_nn.NewModuleTest: common_nn.module_tests + common_nn.get_new_module_tests(),
         common_nn.CriterionTest: common_nn.criterion_tests,
     }
@@ -63,6 +63,6 @@ def _samples(name: str, test: Any, dtype: torch.dtype) -> Iterator[Sample]:
         if isinstance(test, common_nn.CriterionTest):
             args = (*args, test._get_target(), *test.extra_args)
     args = pytree.tree_map_only(Tensor, cast, args)
-    if isinstance(module, nn.modules.lazy.LazyModuleMixin):
+    if any(map(nn.parameter.is_lazy, module.parameters())):
         module(*args)
     yield Sample(name, module, args)

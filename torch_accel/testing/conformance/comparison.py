@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.testing._comparison import default_tolerances
-from torch.testing._internal.common_utils import set_rng_seed
-from torch.testing._internal.opinfo.core import DecorateInfo, noncontiguous_like
+from torch.testing._internal.common_utils import noncontiguous_like, set_rng_seed
+from torch.testing._internal.opinfo.core import DecorateInfo
 from torch.utils import _pytree as pytree
 
 from torch_accel.testing.conformance.case import Case, CaseId, Options, Outcome, Verdict

@@ -56,7 +56,7 @@ class Report:
 
     def markdown(self) -> str:
         verdicts = self.verdicts.items()
-        sections = {
+        sections: dict[str, list[tuple[CaseId, str | None]]] = {
             "Unexpected failures": [
                 (case, self.verdicts[case].detail) for case in self.unexpected_failures()
             ],
