@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -43,21 +44,31 @@ class Call:
         self._cotangents: dict[tuple[str, torch.Size], Tensor] = {}
         self._generator = torch.Generator().manual_seed(_SEED)
 
-    def observe(self, device: str, *, in_fp64: bool = False) -> Observation:
+    def observe(
+        self,
+        device: str,
+        *,
+        in_fp64: bool = False,
+        backward: bool = True,
+        watch: Callable[[nn.Module | None], AbstractContextManager[Any]] = nullcontext,
+    ) -> Observation:
+        """`watch` is given the module's copy, and its result encloses both passes."""
         place = Placement(device, in_fp64=in_fp64)
         fn, model = _place_callable(self._fn, place)
         inputs, keyword_inputs = pytree.tree_map(place, self._arguments)
         # Listed before the call, which may empty the containers.
         arguments = {
             "": model,
-            **_named_leaves("input", inputs),
-            **_named_leaves("input", keyword_inputs),
+            **named_leaves("input", inputs),
+            **named_leaves("input", keyword_inputs),
         }
 
         with torch.random.fork_rng(range(npu.device_count()), device_type="npu"):
             torch.manual_seed(_SEED)
-            outputs = _named_leaves("output", fn(*inputs, **keyword_inputs))
-            self._backward(outputs)
+            with watch(model):
+                outputs = named_leaves("output", fn(*inputs, **keyword_inputs))
+                if backward:
+                    self._backward(outputs)
 
         observation = Observation()
         for name, output in outputs.items():
@@ -102,13 +113,13 @@ def _place_callable(
     return fn, None
 
 
-def _named_leaves(prefix: str, tree: Any) -> dict[str, Any]:
+def named_leaves(prefix: str, tree: Any) -> dict[str, Any]:
     leaves = {}
     for path, leaf in pytree.tree_leaves_with_path(tree):
         name = prefix + pytree.keystr(path)
         if dataclasses.is_dataclass(leaf):
             for field in dataclasses.fields(leaf):
-                leaves.update(_named_leaves(f"{name}.{field.name}", getattr(leaf, field.name)))
+                leaves.update(named_leaves(f"{name}.{field.name}", getattr(leaf, field.name)))
         else:
             leaves[name] = leaf
     return leaves

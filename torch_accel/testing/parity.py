@@ -1,20 +1,14 @@
 """Hold a function or module on npu to the CPU."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from torch_accel import npu
-from torch_accel.testing.mismatch import (
-    dense_on_host,
-    distance,
-    is_inexact,
-    listing,
-    named_mismatches,
-)
+from torch_accel.testing.mismatch import dense_on_host, distance, is_inexact, listing
 from torch_accel.testing.observation import Call, Observation
-from torch_accel.testing.tolerance import parity_agreement
+from torch_accel.testing.tolerance import check_tolerances, parity_mismatches
 
 
 def assert_parity(
@@ -41,9 +35,7 @@ def assert_parity(
     maximum, which changes every gradient upstream: check such a network in fp64.
     """
     __tracebackhide__ = True
-    for name, tolerance in (("rtol", rtol), ("atol", atol)):
-        if tolerance is not None and not tolerance >= 0:
-            raise ValueError(f"{name} must be zero or more, but got {tolerance}")
+    check_tolerances(rtol, atol)
     call = Call(fn_or_module, inputs, keyword_inputs)
     npu.init()
     cpu, device = call.observe("cpu"), call.observe("npu")
@@ -51,12 +43,7 @@ def assert_parity(
     if strays := device.strays():
         raise AssertionError(f"outputs of the npu run left the device:{listing(strays)}")
 
-    mismatches = dict(
-        named_mismatches(
-            device.values, cpu.values, lambda name: parity_agreement(cpu, name, rtol, atol)
-        )
-    )
-    if mismatches:
+    if mismatches := parity_mismatches(device, cpu, rtol, atol):
         raise AssertionError(_report(mismatches, call, cpu, device))
 
 
@@ -66,28 +53,40 @@ def _report(mismatches: dict[str, str], call: Call, cpu: Observation, device: Ob
     except Exception as error:  # Code that fixes its own dtypes must not hide the real failure.
         reference, footnote = Observation(), f"\nThe fp64 reference could not run: {error}"
     problems = [
-        f"{name}: {problem}"
-        + _verdict(cpu.values.get(name), device.values.get(name), reference.values.get(name))
+        f"{name}: {problem}{nearer_side(fp64_errors(name, cpu, device, reference))}"
         for name, problem in mismatches.items()
     ]
     return f"npu differs from the CPU:{listing(problems)}{footnote}"
 
 
-def _verdict(cpu: Any, device: Any, reference: Any) -> str:
-    """Which side is nearer the fp64 reference, where there is one to speak of."""
-    if not all(isinstance(value, Tensor) for value in (cpu, device, reference)):
+class LargestErrors(NamedTuple):
+    cpu: float
+    npu: float
+
+
+def fp64_errors(
+    name: str, cpu: Observation, device: Observation, reference: Observation
+) -> LargestErrors | None:
+    """How far each side's value is from the fp64 reference, where there is one to speak of."""
+    *sides, exact = (run.values.get(name) for run in (cpu, device, reference))
+    if not (isinstance(exact, Tensor) and is_inexact(exact) and exact.numel()):
+        return None
+    errors = [
+        float(distance(dense_on_host(side), dense_on_host(exact)).max())
+        for side in sides
+        if isinstance(side, Tensor) and side.shape == exact.shape
+    ]
+    return LargestErrors(*errors) if len(errors) == len(sides) else None
+
+
+def nearer_side(errors: LargestErrors | None) -> str:
+    if errors is None:
         return ""
-    if not (is_inexact(cpu) and cpu.numel() and cpu.shape == device.shape == reference.shape):
-        return ""
-    cpu_error, device_error = (
-        float(distance(dense_on_host(side), dense_on_host(reference)).max())
-        for side in (cpu, device)
-    )
-    if cpu_error == device_error:
+    if errors.cpu == errors.npu:
         nearer = "neither"
     else:
-        nearer = "the CPU" if cpu_error < device_error else "npu"
+        nearer = "the CPU" if errors.cpu < errors.npu else "npu"
     return (
         f"\n    {nearer} is nearer the fp64 reference "
-        f"(largest error: CPU {cpu_error:.3g}, npu {device_error:.3g})"
+        f"(largest error: CPU {errors.cpu:.3g}, npu {errors.npu:.3g})"
     )

@@ -22,7 +22,9 @@ def run_and_detect_draws(
 class RandomnessProbe(TorchDispatchMode):
     """Notes whether any CPU operator in its scope drew a random number."""
 
-    drew = False
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call,unused-ignore]
+        self.drew = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, drew = run_and_detect_draws(func, args, kwargs or {})

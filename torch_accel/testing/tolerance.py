@@ -5,7 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_accel.testing.mismatch import Agreement, dense_on_host, identical, is_inexact, within
+from torch_accel.testing.mismatch import (
+    Agreement,
+    dense_on_host,
+    identical,
+    is_inexact,
+    named_mismatches,
+    within,
+)
 from torch_accel.testing.observation import Observation
 
 # (rtol, least atol). Wider than PyTorch's for one operator: these must hold through a whole model
@@ -16,6 +23,24 @@ DEFAULT_TOLERANCES = {
     torch.float16: (1e-2, 1e-3),
     torch.bfloat16: (6e-2, 8e-3),
 }
+
+
+def check_tolerances(rtol: float | None, atol: float | None) -> None:
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance is not None and not tolerance >= 0:
+            raise ValueError(f"{name} must be zero or more, but got {tolerance}")
+
+
+def parity_mismatches(
+    actual: Observation, expected: Observation, rtol: float | None, atol: float | None
+) -> dict[str, str]:
+    return dict(
+        named_mismatches(
+            actual.values,
+            expected.values,
+            lambda name: parity_agreement(expected, name, rtol, atol),
+        )
+    )
 
 
 def parity_agreement(
