@@ -26,7 +26,7 @@ UPSTREAM_STYLE_FILE = """
 import os, signal, time
 import torch
 from torch.testing._internal.common_device_type import instantiate_device_type_tests, onlyCPU
-from torch.testing._internal.common_utils import TestCase, run_tests
+from torch.testing._internal.common_utils import TestCase, load_tests, run_tests
 
 library = torch.library.Library("planted", "DEF")
 library.define("host_only(Tensor x) -> Tensor")

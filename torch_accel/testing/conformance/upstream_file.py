@@ -22,6 +22,8 @@ def cases(path: Path) -> Iterator[Case]:
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
 
+    # Upstream's hook only shards its CI, and insists that the file be `__main__`.
+    vars(module).pop("load_tests", None)
     tests = list(_flattened(unittest.defaultTestLoader.loadTestsFromModule(module)))
     device_tests = [test for test in tests if getattr(test, "device_type", "cpu") != "cpu"]
     for test in device_tests or tests:
