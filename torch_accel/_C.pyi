@@ -6,6 +6,8 @@ class Settings:
     driver: str
     visible_devices: list[int] | None
     package_libraries: str
+    package_folders: list[str]
+    libraries: list[str]
     cache_dir: str
     debug_sync: bool
     debug_exact_buffers: bool
@@ -28,6 +30,7 @@ class FusionMode(Enum):
 
 class Counters:
     launches: int
+    library_calls: int
     compilations: int
     fused_ops: int
     fallbacks: dict[str, int]

@@ -8,6 +8,9 @@ from torch_accel import _C
 from torch_accel._controls import FALLBACK_MODES, choose
 
 _FUSION_MODES = {"1": _C.FusionMode.ON, "0": _C.FusionMode.OFF, "always": _C.FusionMode.ALWAYS}
+_LIBRARIES = {name: name for name in ("cublaslt", "cudnn")}
+# cuDNN joins them once it has passed ci/gpu.sh on hardware.
+_DEFAULT_LIBRARIES = "cublaslt"
 _DEBUG_SETTINGS = {
     name.removeprefix("debug_"): name for name in dir(_C.settings) if name.startswith("debug_")
 }
@@ -16,6 +19,11 @@ _DEBUG_SETTINGS = {
 def apply() -> None:
     settings = _C.settings
     settings.package_libraries = str(Path(sys.prefix) / "lib")
+    settings.package_folders = [folder for folder in sys.path if os.path.isabs(folder)]
+    settings.libraries = [
+        choose("Each item of TORCH_ACCEL_LIBRARIES", name, _LIBRARIES)
+        for name in _split(os.environ.get("TORCH_ACCEL_LIBRARIES", _DEFAULT_LIBRARIES))
+    ]
     settings.cache_dir = str(_cache_dir())
     settings.visible_devices = _visible_devices()
     if driver := os.environ.get("TORCH_ACCEL_DRIVER"):

@@ -9,6 +9,7 @@
 
 #include <cmath>
 
+#include "aten/libraries.h"
 #include "aten/registration.h"
 #include "aten/softmax.h"
 #include "aten/tensors.h"
@@ -130,13 +131,9 @@ Tensor new_output(const Tensor& query, int64_t features) {
   return query.new_empty({query.size(0), query.size(1), query.size(2), features});
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor, Tensor>
-forward(const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
-        double dropout, bool causal, bool, std::optional<double> scale) {
-  const Attention attention(query, key, value, mask.value_or(Tensor()), dropout, causal, scale);
+void attend_in_blocks(const Attention& attention, const Tensor& query, const Tensor& key,
+                      const Tensor& value, const Tensor& out, const Tensor& logsumexp) {
   const Tensor k = attention.matrices(key), v = attention.matrices(value);
-  const Tensor out = new_output(query, value.size(3));
-  const Tensor logsumexp = new_tensor(query.device(), attention.type, query.sizes().slice(0, 3));
   for (const QueryBlock& block : attention.blocks()) {
     const Tensor weights = attention.matrices(block.rows_of(query)).bmm(block.keys_of(k).mT());
     const Tensor scores = attention.query_heads(weights);
@@ -145,6 +142,18 @@ forward(const Tensor& query, const Tensor& key, const Tensor& value, OptionalTen
                     store_safe_softmax(op, attention.logits(op, block, scores), scores));
     op.submit();
     block.rows_of(out).copy_(attention.query_heads(weights.bmm(block.keys_of(v))));
+  }
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor, Tensor>
+forward(const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
+        double dropout, bool causal, bool, std::optional<double> scale) {
+  const Attention attention(query, key, value, mask.value_or(Tensor()), dropout, causal, scale);
+  const Tensor out = new_output(query, value.size(3));
+  const Tensor logsumexp = new_tensor(query.device(), attention.type, query.sizes().slice(0, 3));
+  if ((mask && mask->defined()) ||
+      !attend_by_library(query, key, value, attention.scale, causal, out, logsumexp)) {
+    attend_in_blocks(attention, query, key, value, out, logsumexp);
   }
   const auto unused_seed = [&] { return new_tensor(query.device(), at::kLong, {}); };
   return {out, logsumexp, {}, {}, query.size(2), key.size(2), unused_seed(), unused_seed(), {}};

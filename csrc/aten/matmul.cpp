@@ -56,10 +56,6 @@ void multiply_and_add(Product p, const Tensor& self, const Scalar& beta, const S
   multiply(std::move(p));
 }
 
-Value relu(Value x) {
-  return compute("m_max($0, ($T)0)", {x});
-}
-
 Value gelu(Value x) {
   return compute("$0 * ($T)0.5 * (1 + m_erf($0 * $1))", {x, M_SQRT1_2});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "aten/libraries.h"
 #include "kernels/contraction.h"
 
 namespace npu::aten {
@@ -100,12 +101,17 @@ void multiply_by_tiles(const Product& p, ScalarType type) {
 
 }  // namespace
 
+Value relu(Value x) {
+  return compute("m_max($0, ($T)0)", {x});
+}
+
 void multiply(Product p) {
   const int64_t m = extent(p.rows), n = extent(p.columns), k = extent(p.depth);
   if (m == 0 || n == 0 || p.batch.size == 0) return;
   arrange(p.rows, &Axis::out);
   arrange(p.columns, &Axis::out);
   arrange(p.depth, &Axis::right);
+  if (m * n > 1 && m * n * k > kTinyVolume && !p.alpha.equal(0) && multiply_by_library(p)) return;
   const ScalarType type = kernels::math_type(p.out.scalar_type());
   if (k == 0 || p.alpha.equal(0)) {
     store_empty_sum(p);

@@ -30,6 +30,9 @@ struct Product {
   Value (*activation)(Value) = nullptr;
 };
 
+// The activation that libraries have too.
+Value relu(Value x);
+
 // Sums in the math type of the output's dtype. Any size may be zero.
 void multiply(Product product);
 

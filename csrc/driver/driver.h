@@ -11,7 +11,7 @@
 namespace npu::driver {
 
 enum class DeviceKind { Cpu, Gpu, Accelerator };
-enum class Dialect { OpenCl };
+enum class Dialect { OpenCl, Cuda };
 
 struct DeviceInfo {
   std::string name;
@@ -61,7 +61,8 @@ struct Grid {
   size_t group_size = 1;
 };
 
-// Runs commands in order. No call waits for them; host memory must outlive its copy.
+// Runs commands in order. Only a copy of memory that is not pinned may wait for them. Host memory
+// must outlive its copy.
 class Queue {
  public:
   virtual ~Queue() = default;
@@ -74,6 +75,9 @@ class Queue {
   virtual void wait_for(const Event& event) = 0;
 };
 
+class MatmulLibrary;
+class NetworkLibrary;
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -84,15 +88,25 @@ class Device {
   virtual std::unique_ptr<Queue> create_queue() = 0;
   virtual std::unique_ptr<Kernel> compile(const std::string& source) = 0;
   virtual std::unique_ptr<Kernel> load(const std::string& binary) = 0;
+  // Optional: see libraries.h.
+  virtual MatmulLibrary* matmul_library() { return nullptr; }
+  virtual NetworkLibrary* network_library() { return nullptr; }
 };
 
 using Devices = std::vector<std::unique_ptr<Device>>;
 
+struct Options {
+  // The folder into which pip installs shared libraries, and those that hold Python's packages.
+  std::string package_libraries;
+  std::vector<std::string> package_folders;
+  // The vendor libraries that may stand in for our kernels.
+  std::vector<std::string> libraries;
+};
+
 struct Driver {
   const char* name;
   // Returns at least one device, or throws a message that says how to get one.
-  // `package_libraries` is the folder into which pip installs shared libraries.
-  Devices (*open)(const std::string& package_libraries);
+  Devices (*open)(const Options& options);
 };
 
 // In order of preference.

@@ -9,9 +9,11 @@ namespace {
 
 std::string with_prelude(DeviceIndex device, const std::string& source) {
   const driver::DeviceInfo& info = device_at(device).info();
+  const char* prelude =
+      info.dialect == driver::Dialect::Cuda ? "jit/cuda_prelude.cl" : "jit/opencl_prelude.cl";
   return c10::str("#define HAS_FP64 ", has_fp64(device), "\n#define ON_CPU ",
                   info.kind == driver::DeviceKind::Cpu, "\n#define VECTOR_FLOATS ",
-                  info.vector_bytes / 4, "\n", embedded_source("jit/opencl_prelude.cl"), source);
+                  info.vector_bytes / 4, "\n", embedded_source(prelude), source);
 }
 
 std::string cache_key(DeviceIndex device, const std::string& full_source) {

@@ -43,6 +43,8 @@ void bind_settings(py::module_& module) {
       .def_readwrite("driver", &Settings::driver)
       .def_readwrite("visible_devices", &Settings::visible_devices)
       .def_readwrite("package_libraries", &Settings::package_libraries)
+      .def_readwrite("package_folders", &Settings::package_folders)
+      .def_readwrite("libraries", &Settings::libraries)
       .def_readwrite("cache_dir", &Settings::cache_dir)
       .def_readwrite("debug_sync", &Settings::debug_sync)
       .def_readwrite("debug_exact_buffers", &Settings::debug_exact_buffers)
@@ -68,6 +70,7 @@ void bind_settings(py::module_& module) {
 void bind_counters(py::module_& module) {
   py::class_<Counters>(module, "Counters")
       .def_readonly("launches", &Counters::launches)
+      .def_readonly("library_calls", &Counters::library_calls)
       .def_readonly("compilations", &Counters::compilations)
       .def_readonly("fused_ops", &Counters::fused_ops)
       .def_readonly("fallbacks", &Counters::fallbacks);

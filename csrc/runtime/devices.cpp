@@ -35,7 +35,8 @@ Discovery* discover() {
   for (const driver::Driver& driver : driver::drivers()) {
     if (!settings.driver.empty() && settings.driver != driver.name) continue;
     try {
-      found->devices = visible_subset(driver.open(settings.package_libraries));
+      found->devices = visible_subset(
+          driver.open({settings.package_libraries, settings.package_folders, settings.libraries}));
     } catch (const std::runtime_error& error) {
       found->reports.emplace_back(driver.name, error.what());
       continue;

@@ -18,6 +18,8 @@ struct Settings {
   std::string driver;
   std::optional<std::vector<int>> visible_devices;
   std::string package_libraries;
+  std::vector<std::string> package_folders;
+  std::vector<std::string> libraries;
   std::string cache_dir;
   bool debug_sync = false;
   bool debug_exact_buffers = false;
@@ -34,6 +36,7 @@ struct Settings {
 // Guarded by the runtime lock.
 struct Counters {
   int64_t launches = 0;
+  int64_t library_calls = 0;
   int64_t compilations = 0;
   int64_t fused_ops = 0;
   std::map<std::string, int64_t> fallbacks;

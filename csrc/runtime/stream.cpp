@@ -79,13 +79,16 @@ driver::Queue& Stream::gate(const char* reason) {
 void Stream::launch(const driver::Kernel& kernel, driver::Grid grid,
                     std::span<const driver::Buffer* const> buffers,
                     std::span<const std::byte> arguments) {
-  driver::Queue& queue = gate("an operator that does not fuse");
-  queue.launch(kernel, grid, buffers, arguments);
+  gate("an operator that does not fuse").launch(kernel, grid, buffers, arguments);
+  count_launch();
+}
+
+void Stream::count_launch() {
   ++counters.launches;
-  if (settings.debug_sync) queue.record()->wait();
+  if (settings.debug_sync) queue_->record()->wait();
   if (++launches_ % kLaunchesPerBacklogCheck == 0) {
     if (backlog_marker_) backlog_marker_->wait();
-    backlog_marker_ = queue.record();
+    backlog_marker_ = queue_->record();
   }
 }
 

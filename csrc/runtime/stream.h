@@ -41,6 +41,8 @@ class Stream {
 
   void launch(const driver::Kernel& kernel, driver::Grid grid,
               std::span<const driver::Buffer* const> buffers, std::span<const std::byte> arguments);
+  // Follows each kernel or library call that has passed the gate.
+  void count_launch();
   std::shared_ptr<driver::Event> record(const char* reason);
   bool idle();
   // Also raises any fault that a kernel has reported.

@@ -55,7 +55,7 @@ std::vector<cl::Device> devices_of_type(cl::Bits type) {
 }
 
 Devices open_library(const std::string& library) {
-  cl::load(library);
+  cl::load(SharedLibrary(library));
   auto ids = devices_of_type(cl::DEVICE_TYPE_GPU | cl::DEVICE_TYPE_ACCELERATOR);
   if (ids.empty()) ids = devices_of_type(cl::DEVICE_TYPE_CPU);
   if (ids.empty()) throw std::runtime_error(library + " lists no device");
@@ -66,7 +66,7 @@ Devices open_library(const std::string& library) {
 
 }  // namespace
 
-Devices open(const std::string& package_libraries) {
+Devices open(const Options& options) {
   const SignalHandlerGuard signal_handlers;
   const ScopedVariable cache("POCL_CACHE_DIR", pocl_scratch_folder());
   const ScopedVariable division("POCL_SIGFPE_HANDLER", "0");
@@ -75,11 +75,11 @@ Devices open(const std::string& package_libraries) {
   try {
     return open_library("libOpenCL.so.1");
   } catch (const std::runtime_error& error) {
-    const fs::path intel_runtime = fs::path(package_libraries) / "libintelocl.so";
+    const fs::path intel_runtime = fs::path(options.package_libraries) / "libintelocl.so";
     if (fs::exists(intel_runtime)) {
       // The .icd file in Intel's wheel names a path that does not exist.
       const ScopedVariable icd("OCL_ICD_FILENAMES", intel_runtime);
-      return open_library(fs::path(package_libraries) / "libOpenCL.so.1");
+      return open_library(fs::path(options.package_libraries) / "libOpenCL.so.1");
     }
     throw std::runtime_error(
         std::string(error.what()) +

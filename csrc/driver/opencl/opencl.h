@@ -11,7 +11,7 @@
 
 namespace npu::driver::opencl {
 
-Devices open(const std::string& package_libraries);
+Devices open(const Options& options);
 std::unique_ptr<Device> make_device(cl::Device id);
 std::unique_ptr<Queue> make_queue(cl::Context context, cl::Device id);
 std::unique_ptr<Buffer> make_buffer(cl::Context context, size_t bytes, bool on_cpu);
