@@ -16,6 +16,7 @@ demo: device
 	"$(BIN)/python" -m torch_accel demo
 
 test: device
+	PATH="$(BIN):$$PATH" ci/vendor_headers.sh
 	"$(BIN)/python" -m pytest $(ARGS)
 
 # The tests that are left out choose their own schedules, and `make test` has run them.

@@ -1,3 +1,6 @@
+import functools
+
+import cuda_double
 import pytest
 import torch
 
@@ -10,3 +13,11 @@ def no_fallback():
     torch.manual_seed(0)
     with torch_accel.fallback("error"):
         yield
+
+
+@pytest.fixture(scope="session")
+def on_double(tmp_path_factory):
+    """Runs code in a new process, on the test double of NVIDIA's libraries."""
+    folder = tmp_path_factory.mktemp("cuda_double")
+    cuda_double.build(folder)
+    return functools.partial(cuda_double.run, folder)

@@ -10,7 +10,7 @@ def run_python(code, **environment):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if name not in ("TORCH_ACCEL_FALLBACK", "NPU_VISIBLE_DEVICES")
+        if name not in ("TORCH_ACCEL_FALLBACK", "TORCH_ACCEL_LIBRARIES", "NPU_VISIBLE_DEVICES")
     }
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],

@@ -39,6 +39,7 @@ def test_another_torch_asks_for_a_rebuild():
         "TORCH_ACCEL_FALLBACK",
         "TORCH_ACCEL_FUSION",
         "TORCH_ACCEL_DEBUG",
+        "TORCH_ACCEL_LIBRARIES",
         "NPU_VISIBLE_DEVICES",
     ],
 )
@@ -77,7 +78,7 @@ def test_without_a_device_the_cpu_still_trains(variable, cause, tmp_path):
         print(round(weight.item()))
     """
     value = tmp_path if variable == "OCL_ICD_VENDORS" else ""
-    assert output_of(code, **{variable: value}) == "0"
+    assert output_of(code, **{variable: value}, CUDA_VISIBLE_DEVICES="") == "0"
 
 
 def test_bad_device_index():

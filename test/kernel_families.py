@@ -1,0 +1,84 @@
+"""Calls that between them reach every kernel family, schedule and dtype."""
+
+import torch
+from torch.nn import functional as F
+
+DTYPES = (
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.half,
+    torch.bfloat16,
+    torch.float,
+    torch.double,
+)
+UNARY = """exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh
+atanh erf erfc lgamma sigmoid sqrt rsqrt floor ceil trunc round abs sign logit"""
+BINARY = "pow atan2 hypot fmod remainder floor_divide copysign logaddexp maximum"
+INTEGER = "pow gcd floor_divide remainder bitwise_left_shift bitwise_right_shift bitwise_xor"
+
+
+def empty(*shape, dtype=torch.float):
+    return torch.empty(shape, dtype=dtype, device="npu")
+
+
+def maths(dtype):
+    x = y = empty(1000, dtype=dtype)
+    for name in UNARY.split():
+        y = getattr(torch, name)(y)
+    for name in BINARY.split():
+        y = getattr(torch, name)(y, x)
+    return F.mish(F.gelu(y))
+
+
+def integers(dtype):
+    x = y = empty(1000, dtype=dtype)
+    for name in INTEGER.split():
+        y = getattr(torch, name)(y, x)
+    return y
+
+
+def casts():
+    x = empty(1000)
+    return [x.to(dtype).float() + empty(1000, dtype=dtype) for dtype in DTYPES]
+
+
+def indices(count):
+    return torch.zeros(count, dtype=torch.long).npu()
+
+
+def convolution():
+    x, weight = empty(2, 8, 12, 12).requires_grad_(), empty(16, 8, 3, 3).requires_grad_()
+    y = F.conv2d(x, weight, empty(16), stride=2, padding=1)
+    return torch.autograd.grad(y, (x, weight), torch.empty_like(y))
+
+
+def attention():
+    heads = empty(2, 2, 32, 16, dtype=torch.bfloat16)
+    return F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+
+
+FAMILIES = {
+    "float maths": lambda: maths(torch.float),
+    "double maths": lambda: maths(torch.double),
+    "integer maths": lambda: [integers(torch.int32), integers(torch.int64)],
+    "casts": casts,
+    "transposing map": lambda: empty(300, 200) + empty(200, 300).T,
+    "random": lambda: [empty(1000).normal_(), empty(1000, dtype=torch.double).uniform_()],
+    "gather": lambda: empty(50, 8)[indices(20)],
+    "scatter": lambda: empty(50, 8).index_add_(0, indices(20), empty(20, 8)),
+    "reduction along rows": lambda: empty(64, 1000, dtype=torch.half).softmax(1),
+    "reduction across rows": lambda: empty(1000, 64).max(0),
+    "split reduction": lambda: empty(1 << 22).var(),
+    "layer norm": lambda: F.layer_norm(empty(64, 256), (256,), empty(256), empty(256)),
+    "pooling": lambda: F.max_pool2d(empty(2, 4, 16, 16), 3, 2, 1),
+    "scan": lambda: [empty(4, 5000).cumsum(1), empty(100, 64).cummax(0)],
+    "sort": lambda: empty(4, 5000).sort(),
+    "matmul": lambda: [empty(2048, 256) @ empty(256, 2048), empty(32, 8192) @ empty(8192, 32)],
+    "double matmul": lambda: empty(64, 64, dtype=torch.double) @ empty(64, 64, dtype=torch.double),
+    "convolution": convolution,
+    "attention": attention,
+}
