@@ -24,6 +24,9 @@ class Side:
         """Drawn on the CPU, so that every side gets the same numbers."""
         return torch.randn(shape).to(self.device)
 
+    def synchronize(self) -> None:
+        getattr(torch, self.device).synchronize()
+
     def prepare(self, fn: Callable[..., Any]) -> Callable[..., Any]:
         return torch.compile(fn, dynamic=False) if self.compiled else fn
 
@@ -39,6 +42,11 @@ class Case:
     build: Callable[[Side], Step]
     # The error allowed in an element, relative to its own size plus the tensor's mean size.
     tolerance: float = 1e-4
+
+    def start(self, side: Side) -> Step:
+        """Builds the step, with the same random numbers on every side."""
+        torch.manual_seed(0)
+        return self.build(side)
 
 
 def function_case(name: str, fn: Callable[..., Any], *shapes: Sequence[int]) -> Case:

@@ -3,13 +3,14 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
-from benchmarks.case import CPU, Side
+from benchmarks.case import Side
 
 
 class Table:
     def __init__(self, suite: str, sides: Sequence[Side]) -> None:
+        """Speed-ups are over the first side."""
         self._sides = sides
-        self._speedups: dict[Side, list[float]] = {side: [] for side in sides if side is not CPU}
+        self._speedups: dict[Side, list[float]] = {side: [] for side in sides[1:]}
         headings = [f"{side.name} (ms)" for side in sides]
         headings += [f"{side.name} speed-up" for side in self._speedups]
         print(f"\n## {suite}\n")
@@ -18,7 +19,7 @@ class Table:
 
     def add(self, case: str, seconds: Mapping[Side, float]) -> None:
         for side, speedups in self._speedups.items():
-            speedups.append(seconds[CPU] / seconds[side])
+            speedups.append(seconds[self._sides[0]] / seconds[side])
         times = [f"{1000 * seconds[side]:.3f}" for side in self._sides]
         _print_row(case, times + [f"{speedups[-1]:.2f}x" for speedups in self._speedups.values()])
 

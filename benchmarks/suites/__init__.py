@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from benchmarks.case import Case, Sizes
-from benchmarks.suites import fusion, operators, training
+from benchmarks.suites import fusion, gpu, operators, training
 
 SUITES: dict[str, Callable[[Sizes], Iterator[Case]]] = {
     "matmul": operators.matmul,
@@ -14,3 +14,6 @@ SUITES: dict[str, Callable[[Sizes], Iterator[Case]]] = {
     "tiny": fusion.tiny,
     "optimizer": training.optimizer,
 }
+# These would take a CPU minutes, so they run only when named.
+GPU_SUITES: dict[str, Callable[[Sizes], Iterator[Case]]] = {"large-matmul": gpu.large_matmul}
+ALL_SUITES = SUITES | GPU_SUITES
