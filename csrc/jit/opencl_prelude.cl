@@ -16,6 +16,7 @@ typedef uint u32;
 typedef ulong u64;
 
 #define FN static inline __attribute__((overloadable, always_inline))
+#define OUT_OF_LINE static __attribute__((noinline, min_vector_width(512)))
 #define KERNEL __kernel
 #define GLOBAL __global
 #define ALIGNED __attribute__((aligned(64)))

@@ -11,18 +11,14 @@
 namespace npu::kernels {
 namespace {
 
-int64_t tunable(const char* name, int64_t value) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : value;
-}
-
 struct Tiling {
   // The register tile: 12 sums where there are 16 vector registers, and 24 where there are 32.
   int rows = 6;
   int vectors;
   int width;
   // Bounds on a work item's block, which keep it and a slice of b in the second-level cache.
-  int max_m, max_n, max_k, max_tile;
+  int max_m = 384, max_k = 256;
+  int max_n, max_tile;
 
   int panel() const { return vectors * width; }
 };
@@ -36,12 +32,8 @@ Tiling tiling_for(const driver::DeviceInfo& device, ScalarType type, int64_t n) 
   Tiling tiling;
   tiling.width = device.vector_bytes / c10::elementSize(type);
   tiling.vectors = has_32_registers && n > 2 * tiling.width ? 4 : 2;
-  // A GPU has little private memory.
-  const bool on_cpu = device.kind == driver::DeviceKind::Cpu;
-  tiling.max_m = on_cpu ? tunable("MM", 384) : 12;
-  tiling.max_n = on_cpu ? tunable("MN", 768) / c10::elementSize(type) : tiling.panel();
-  tiling.max_k = on_cpu ? tunable("MK", 256) : 32;
-  tiling.max_tile = (on_cpu ? tunable("MT", 192) : tiling.max_m) * tiling.max_n;
+  tiling.max_n = 1024 / c10::elementSize(type);
+  tiling.max_tile = 192 * tiling.max_n;
   return tiling;
 }
 

@@ -86,16 +86,18 @@ std::vector<std::string> Launch::declarations(const char* scope) const {
 }
 
 std::string Launch::source() const {
-  std::vector<std::string> defines, buffers;
+  std::vector<std::string> defines, buffers, buffer_names;
   for (const auto& [name, value] : defines_)
     defines.push_back(c10::str("#define ", name, " ", value));
   for (const auto& [name, dtype, is_pointer, scope] : parameters_) {
-    if (is_pointer) buffers.push_back("GLOBAL u8* " + buffer_name(name, scope));
+    if (!is_pointer) continue;
+    buffers.push_back("GLOBAL u8* " + buffer_names.emplace_back(buffer_name(name, scope)));
   }
   at::jit::TemplateEnv env;
   env.v("defines", defines);
   env.d("words", words_.size());
   env.v("buffers", buffers);
+  env.v("buffer_names", buffer_names);
   env.v("arguments", declarations(nullptr));
   env.s("body", body());
   return at::jit::format(std::string(jit::embedded_source("kernels/source/kernel.cl")), env);

@@ -12,7 +12,8 @@ namespace {
 
 // Narrow enough that the cache lines of a transposed operand last until the next row uses them.
 constexpr int64_t kTransposeColumns = 64;
-constexpr int64_t kColumnAlignment = 64;
+constexpr int64_t kColumnAlignment = 128;
+constexpr size_t kLongChain = 16;
 
 // If an operand is contiguous along some other dimension than 0, makes that dimension 1.
 bool arrange_for_transpose(Program& program) {
@@ -45,6 +46,10 @@ MapKernel::MapKernel(Stream& stream, Program& program) : launch(stream, "map", p
   const int64_t block_rows = ceil_div(rows, ceil_div(wanted, column_blocks));
   work_items_ = column_blocks * ceil_div(rows, block_rows);
 
+  // A long chain waits on its own results, so it wants as many vectors in flight as registers
+  // allow.
+  const bool long_chain = program.sizes.size() == 1 && program.nodes.size() > kLongChain;
+  launch.define("COPIES", long_chain && stream.device_info().vector_bytes >= 64 ? 8 : 4);
   bind(launch, program, 0);
   launch.word("rows", rows);
   launch.word("block_rows", block_rows);

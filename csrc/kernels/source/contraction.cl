@@ -6,8 +6,8 @@ typedef ${T} T;
 typedef VECTOR(${T}, WIDTH) Vector;
 typedef Vector UnalignedVector __attribute__((aligned(sizeof(T))));
 ${preamble}
-const i64 batch = WORK_ITEM / m_blocks / n_blocks;
-const i64 first_m = WORK_ITEM % m_blocks * block_m, first_n = WORK_ITEM / m_blocks % n_blocks * block_n;
+const i64 batch = work_item / m_blocks / n_blocks;
+const i64 first_m = work_item % m_blocks * block_m, first_n = work_item / m_blocks % n_blocks * block_n;
 const int height = m_min(block_m, m - first_m), width = m_min(block_n, n - first_n);
 const int panels = (width + PANEL - 1) / PANEL, pitch = panels * PANEL;
 a += batch * a_batch_stride;
@@ -30,7 +30,7 @@ for (i64 first_k = 0; first_k < k; first_k += block_k) {
       Vector sums[ROWS][VECTORS];
       UNROLL for (int r = 0; r < ROWS; ++r) UNROLL for (int v = 0; v < VECTORS; ++v) sums[r][v] = 0;
       const GLOBAL T* line = b + panel * b_panel_stride + first_k * b_k_stride;
-      PRAGMA(unroll 4) for (i64 i = 0; i < depth; ++i, line += b_k_stride) {
+      NO_UNROLL for (i64 i = 0; i < depth; ++i, line += b_k_stride) {
         const i64 offset = k_offsets[i];
         Vector columns[VECTORS];
         UNROLL for (int v = 0; v < VECTORS; ++v) columns[v] = ((const GLOBAL UnalignedVector*)line)[v];

@@ -10,7 +10,7 @@
 #define LANES_WIDE SIMD_WIDE
 #endif
 ${preamble}
-const i64 part = WORK_ITEM % launched_parts, block = WORK_ITEM / launched_parts;
+const i64 part = work_item % launched_parts, block = work_item / launched_parts;
 const i64 begin = part * part_length, end = m_min(begin + part_length, row_length);
 const i64 first_column = block % column_blocks * block_columns;
 const i64 width = LANES_ARE_ROWS ? m_min(block_columns, columns - first_column) : 1;

@@ -1,6 +1,6 @@
 // Dimension 0 runs in order. A block is one row or, if ACROSS, neighbouring rows side by side.
 ${preamble}
-const i64 first_block = WORK_ITEM * item_blocks;
+const i64 first_block = work_item * item_blocks;
 for (i64 block = first_block; block < m_min(first_block + item_blocks, blocks); ++block) {
   ${locate_row}
 #if ACROSS

@@ -4,7 +4,7 @@
 #define KEYS(round) (((total_rounds - (round)) & 1 ? spare : keys) + row_start)
 #define ORDER(round) (((total_rounds - (round)) & 1 ? spare + rows * row_length : order) + row_start)
 const i64 span = run << last_round, row_spans = (row_length + span - 1) / span;
-const i64 first_span = WORK_ITEM * item_spans;
+const i64 first_span = work_item * item_spans;
 for (i64 number = first_span; number < m_min(first_span + item_spans, rows * row_spans); ++number) {
   const i64 row_start = number / row_spans * row_length;
   const i64 begin = number % row_spans * span, end = m_min(begin + span, row_length);
