@@ -88,7 +88,8 @@ bool Pointwise::run_plain_in_place(const Tensor& self) const {
       plain_model(inputs) == &self ? choose(*this, self.scalar_type()) : nullptr;
   if (!formula) return false;
   for (const Input& input : inputs.subspan(1)) {
-    if (input.tensor) at::assert_no_partial_overlap(self, *input.tensor);
+    if (input.tensor && input.tensor->is_alias_of(self))
+      at::assert_no_partial_overlap(self, *input.tensor);
   }
   emit(*this, *formula, self, self.scalar_type(), true);
   return true;

@@ -49,7 +49,8 @@ Block* block_to_write(const at::TensorBase& tensor) {
   Block* block = checked_block(tensor, tensor.storage().mutable_data_ptr());
   if (block) {
     block->failure.reset();
-    ++block->writes;
+    block->writes.store(block->writes.load(std::memory_order_relaxed) + 1,
+                        std::memory_order_relaxed);
   }
   return block;
 }

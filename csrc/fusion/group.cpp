@@ -11,10 +11,10 @@ using namespace kernels;
 namespace {
 
 // Compile time grows with a kernel's length, and beyond this it is bound by arithmetic anyway.
-constexpr size_t kMaxSteps = 128;
+constexpr size_t kMaxSteps = 256;
 // From here on, a group ends before an operator like its first. A long loop is then cut at the same
 // place in its body every time, and its pieces share a kernel.
-constexpr size_t kLongSteps = 64;
+constexpr size_t kLongSteps = 128;
 // Limits on work that fusing would make a kernel do more than once.
 constexpr size_t kMaxRepeatedSteps = 8;
 // The sizes and counters of a schedule, beside the program's own arguments.
@@ -186,14 +186,13 @@ void Group::append(const Footprint& later, const Alignment& alignment) {
     return operand;
   };
   c10::SmallVector<int16_t, 64> ids;
-  for (Node node : program.nodes) {
+  for (const Node& node : program.nodes) {
     if (node.kind == Kind::Load) {
       ids.push_back(append_load(aligned(program.operands[node.slot]), node.level));
     } else if (node.kind == Kind::Store) {
       ids.push_back(-1);
     } else {
-      for (int16_t& input : node.args()) input = ids[input];
-      ids.push_back(joined_.copy_node(node, program));
+      ids.push_back(joined_.copy_node(node, program, ids.data()));
       if (node.has_operand()) alignment.apply(Alignment::kLater, joined_.operands.back().strides);
     }
   }
@@ -240,10 +239,7 @@ Program Group::program_for(c10::ArrayRef<const Output*> outputs) const {
 
   Program program("a fused window", sizes());
   for (size_t id = 0; id < nodes.size(); ++id) {
-    if (!ids[id]) continue;
-    Node node = nodes[id];
-    for (int16_t& input : node.args()) input = ids[input];
-    ids[id] = program.copy_node(node, joined_);
+    if (ids[id]) ids[id] = program.copy_node(nodes[id], joined_, ids.data());
   }
   for (const Output* output : outputs) {
     program.store(output->operand, {&program, ids[output->value]}, output->level);

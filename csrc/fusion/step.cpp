@@ -60,6 +60,7 @@ void mark_failed(std::span<Step> steps, Memories& memories, const std::exception
 
 bool overlap(const Operand& a, const Dims& a_sizes, const Operand& b, const Dims& b_sizes) {
   if (a.block != b.block || !a.block) return false;
+  if (a.offset == b.offset) return true;
   const auto [a_begin, a_end] = byte_range(a, a_sizes);
   const auto [b_begin, b_end] = byte_range(b, b_sizes);
   return a_begin < b_end && b_begin < a_end;

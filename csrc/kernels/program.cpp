@@ -49,24 +49,26 @@ Value Value::to(ScalarType dtype) const {
   return program->add_node({.kind = Kind::Cast, .dtype = dtype, .level = Level::Uniform}, *this);
 }
 
-Value Program::add_node(Node node, c10::ArrayRef<Value> args) {
+Value Program::add_node(const Node& given, c10::ArrayRef<Value> args) {
+  Node& node = nodes.emplace_back(given);
   for (Value arg : args) {
     node.inputs.at(node.arity++) = arg.id;
     node.level = std::max(node.level, nodes[arg.id].level);
   }
-  nodes.push_back(node);
   return {this, static_cast<int16_t>(nodes.size() - 1)};
 }
 
-int16_t Program::copy_node(Node node, const Program& source) {
+int16_t Program::copy_node(const Node& original, const Program& source, const int16_t* new_ids) {
+  Node& node = nodes.emplace_back(original);
+  for (int16_t& input : node.args()) input = new_ids[input];
   if (node.kind == Kind::Scalar) {
-    scalars.push_back(source.scalars[node.slot]);
-    node.slot = scalars.size() - 1;
+    node.slot = scalars.size();
+    scalars.push_back(source.scalars[original.slot]);
   } else if (node.has_operand()) {
-    operands.push_back(source.operands[node.slot]);
-    node.slot = operands.size() - 1;
+    node.slot = operands.size();
+    operands.push_back(source.operands[original.slot]);
   }
-  return add_node(node).id;
+  return nodes.size() - 1;
 }
 
 Value Program::access(Kind kind, Operand operand, Level level, c10::ArrayRef<Value> args) {

@@ -4,7 +4,9 @@
 
 #include <c10/core/Scalar.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "kernels/dtypes.h"
 #include "runtime/faults.h"
@@ -12,7 +14,21 @@
 namespace npu::kernels {
 
 // Throughout this layer, dimension 0 varies fastest.
-using Dims = c10::SmallVector<int64_t, 4>;
+struct Dims : c10::SmallVector<int64_t, 4> {
+  using SmallVector::SmallVector;
+  // Recording an operator copies and compares many of these, and a library call for each shows.
+  Dims() = default;
+  Dims(const Dims& other) : SmallVector() { *this = other; }
+  Dims& operator=(const Dims& other) {
+    if (other.size() > 4) return SmallVector::operator=(other), *this;
+    std::memcpy(data(), other.data(), 4 * sizeof(int64_t));
+    set_size(other.size());
+    return *this;
+  }
+  bool operator==(const Dims& other) const {
+    return std::ranges::equal(*this, other, [](int64_t a, int64_t b) { return a == b; });
+  }
+};
 
 int64_t product(c10::ArrayRef<int64_t> sizes);
 Dims dense_strides(c10::ArrayRef<int64_t> sizes);
@@ -104,9 +120,9 @@ struct Program {
   // Writes that can collide must differ only in reduced dimensions, which then run in order.
   void scatter(Operand operand, Value offset, Value value, Value valid, bool add);
 
-  Value add_node(Node node, c10::ArrayRef<Value> args = {});
-  // Appends a node of `source` with its scalar or operand. Its inputs must be in this program.
-  int16_t copy_node(Node node, const Program& source);
+  Value add_node(const Node& node, c10::ArrayRef<Value> args = {});
+  // Appends a node of `source` with its scalar or operand. `new_ids` says where its inputs went.
+  int16_t copy_node(const Node& node, const Program& source, const int16_t* new_ids);
   bool has(Kind kind) const;
 
   const char* name;

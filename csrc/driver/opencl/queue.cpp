@@ -1,6 +1,3 @@
-#include <chrono>
-#include <thread>
-
 #include "driver/opencl/opencl.h"
 
 namespace npu::driver::opencl {
@@ -21,15 +18,7 @@ struct ClEvent final : Event {
     return status == cl::COMPLETE;
   }
 
-  void wait() const override {
-    // Waking from sleep takes longer than most small kernels do.
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-    while (std::chrono::steady_clock::now() < deadline) {
-      if (done()) return;
-      std::this_thread::yield();
-    }
-    check(cl::WaitForEvents(1, &handle), "clWaitForEvents");
-  }
+  void wait() const override { check(cl::WaitForEvents(1, &handle), "clWaitForEvents"); }
 
   double milliseconds_since(const Event& earlier) const override {
     return (nanoseconds() - static_cast<const ClEvent&>(earlier).nanoseconds()) * 1e-6;
