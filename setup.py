@@ -43,6 +43,8 @@ extension = CppExtension(
         "-O2",
         "-g0",
         "-fvisibility=hidden",
+        # Otherwise some ATen headers include the declarations of every operator.
+        "-DAT_PER_OPERATOR_HEADERS",
         "-Wno-sign-compare",
         # Last in the search, because a torch that bundles pybind11 needs its own copy.
         f"-idirafter{pybind11.get_include()}",
