@@ -80,8 +80,10 @@ run_stage() {
       step pytest "${covered[@]/#/--ignore=}"
       ;;
     sanitizer)
+      # Each tensor gets a buffer of its own, whose bounds the tool knows.
+      export TORCH_ACCEL_LIBRARIES='' TORCH_ACCEL_DEBUG=exact_buffers
       for tool in memcheck racecheck; do
-        TORCH_ACCEL_LIBRARIES='' step compute-sanitizer --tool "$tool" --error-exitcode 1 python3 -c '
+        step compute-sanitizer --tool "$tool" --error-exitcode 1 python3 -c '
 import sys; sys.path.insert(0, "test")
 import torch, torch_accel, kernel_families
 for name, family in kernel_families.FAMILIES.items():
@@ -96,6 +98,7 @@ for name, family in kernel_families.FAMILIES.items():
 
 # `timeout` needs a process, so each stage runs in a copy of this script.
 if [ "${1-}" = --one ]; then
+  trap 'exit 124' INT
   run_stage "$2"
   exit
 fi

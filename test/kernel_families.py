@@ -21,12 +21,12 @@ BINARY = "pow atan2 hypot fmod remainder floor_divide copysign logaddexp maximum
 INTEGER = "pow gcd floor_divide remainder bitwise_left_shift bitwise_right_shift bitwise_xor"
 
 
-def empty(*shape, dtype=torch.float):
-    return torch.empty(shape, dtype=dtype, device="npu")
+def ones(*shape, dtype=torch.float):
+    return torch.ones(shape, dtype=dtype).npu()
 
 
 def maths(dtype):
-    x = y = empty(1000, dtype=dtype)
+    x = y = ones(1000, dtype=dtype)
     for name in UNARY.split():
         y = getattr(torch, name)(y)
     for name in BINARY.split():
@@ -35,15 +35,21 @@ def maths(dtype):
 
 
 def integers(dtype):
-    x = y = empty(1000, dtype=dtype)
+    x = y = ones(1000, dtype=dtype)
     for name in INTEGER.split():
         y = getattr(torch, name)(y, x)
     return y
 
 
 def casts():
-    x = empty(1000)
-    return [x.to(dtype).float() + empty(1000, dtype=dtype) for dtype in DTYPES]
+    x = ones(1000)
+    return [x.to(dtype).float() + ones(1000, dtype=dtype) for dtype in DTYPES]
+
+
+def special():
+    x = ones(1000)
+    functions = torch.digamma, torch.erfinv, torch.i0, torch.special.bessel_j0, torch.poisson
+    return [torch.igamma(x, x), *(function(x) for function in functions)]
 
 
 def indices(count):
@@ -51,13 +57,13 @@ def indices(count):
 
 
 def convolution():
-    x, weight = empty(2, 8, 12, 12).requires_grad_(), empty(16, 8, 3, 3).requires_grad_()
-    y = F.conv2d(x, weight, empty(16), stride=2, padding=1)
-    return torch.autograd.grad(y, (x, weight), torch.empty_like(y))
+    x, weight = ones(2, 8, 12, 12).requires_grad_(), ones(16, 8, 3, 3).requires_grad_()
+    y = F.conv2d(x, weight, ones(16), stride=2, padding=1)
+    return torch.autograd.grad(y, (x, weight), torch.ones_like(y))
 
 
 def attention():
-    heads = empty(2, 2, 32, 16, dtype=torch.bfloat16)
+    heads = ones(2, 2, 32, 16, dtype=torch.bfloat16)
     return F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
 
 
@@ -65,20 +71,21 @@ FAMILIES = {
     "float maths": lambda: maths(torch.float),
     "double maths": lambda: maths(torch.double),
     "integer maths": lambda: [integers(torch.int32), integers(torch.int64)],
+    "special functions": special,
     "casts": casts,
-    "transposing map": lambda: empty(300, 200) + empty(200, 300).T,
-    "random": lambda: [empty(1000).normal_(), empty(1000, dtype=torch.double).uniform_()],
-    "gather": lambda: empty(50, 8)[indices(20)],
-    "scatter": lambda: empty(50, 8).index_add_(0, indices(20), empty(20, 8)),
-    "reduction along rows": lambda: empty(64, 1000, dtype=torch.half).softmax(1),
-    "reduction across rows": lambda: empty(1000, 64).max(0),
-    "split reduction": lambda: empty(1 << 22).var(),
-    "layer norm": lambda: F.layer_norm(empty(64, 256), (256,), empty(256), empty(256)),
-    "pooling": lambda: F.max_pool2d(empty(2, 4, 16, 16), 3, 2, 1),
-    "scan": lambda: [empty(4, 5000).cumsum(1), empty(100, 64).cummax(0)],
-    "sort": lambda: empty(4, 5000).sort(),
-    "matmul": lambda: [empty(2048, 256) @ empty(256, 2048), empty(32, 8192) @ empty(8192, 32)],
-    "double matmul": lambda: empty(64, 64, dtype=torch.double) @ empty(64, 64, dtype=torch.double),
+    "transposing map": lambda: ones(300, 200) + ones(200, 300).T,
+    "random": lambda: [ones(1000).normal_(), ones(1000, dtype=torch.double).uniform_()],
+    "gather": lambda: ones(50, 8)[indices(20)],
+    "scatter": lambda: ones(50, 8).index_add_(0, indices(20), ones(20, 8)),
+    "reduction along rows": lambda: ones(64, 1000, dtype=torch.half).softmax(1),
+    "reduction across rows": lambda: ones(1000, 64).max(0),
+    "split reduction": lambda: ones(1 << 22).var(),
+    "layer norm": lambda: F.layer_norm(ones(64, 256), (256,), ones(256), ones(256)),
+    "pooling": lambda: F.max_pool2d(ones(2, 4, 16, 16), 3, 2, 1),
+    "scan": lambda: [ones(4, 5000).cumsum(1), ones(100, 64).cummax(0)],
+    "sort": lambda: ones(4, 5000).sort(),
+    "matmul": lambda: [ones(2048, 256) @ ones(256, 2048), ones(32, 8192) @ ones(8192, 32)],
+    "double matmul": lambda: ones(64, 64, dtype=torch.double) @ ones(64, 64, dtype=torch.double),
     "convolution": convolution,
     "attention": attention,
 }
