@@ -111,3 +111,7 @@ def test_autocast_leaves_the_parts_alone():
 def test_bad_calls_get_the_cpus_error(function, message):
     with pytest.raises(RuntimeError, match=message):
         function(numbers(3).npu())
+
+
+def test_logcumsumexp_stays_on_the_cpus_branch():
+    assert_parity(lambda z: z.logcumsumexp(0), numbers(20, 9) * 5)

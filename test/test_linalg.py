@@ -124,3 +124,8 @@ def test_info_names_the_failed_pivot():
 def test_bad_calls_get_the_cpus_error(function, message):
     with pytest.raises(RuntimeError, match=message):
         function(torch.ones(3, 3, dtype=torch.double, device="npu"))
+
+
+def test_cross_product(matrices):
+    a, b = matrices(3, 4).requires_grad_(), matrices(3, 1).requires_grad_()
+    assert_parity(lambda a, b: linalg.cross(a, b, dim=0), a, b)

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch._prims_common.wrappers import _maybe_resize_out
 
+from torch_accel import _C
+
 Function = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Function)
 
@@ -87,7 +89,9 @@ def _find(name: str, overload: str) -> _Operator | None:
     outputs = [argument.name for argument in arguments if argument.is_out]
     own = _rules.get(f"{name}.out" if outputs else name)
     found = own or _rules.get(base)
-    return found and _Operator(
+    if found is None:
+        return None
+    return _Operator(
         found,
         [(argument.name, "ScalarType" in str(argument.real_type)) for argument in arguments],
         sum(not argument.kwarg_only for argument in arguments),
@@ -97,10 +101,21 @@ def _find(name: str, overload: str) -> _Operator | None:
     )
 
 
+def has_fp64(device: torch.device) -> bool:
+    return device.type == "cpu" or _C.device_properties(device.index).has_fp64
+
+
+def _lacks_fp64(value: Any) -> bool:
+    """One trip to the CPU is better than one for each step of a composition."""
+    if not (isinstance(value, Tensor) and value.dtype in (torch.double, torch.cdouble)):
+        return False
+    return not has_fp64(value.device)
+
+
 def apply(name: str, overload: str, arguments: list[Any]) -> list[Any] | None:
     """The results of the call, or None if no rule takes it."""
     operator = _find(name, overload)
-    if operator is None:
+    if operator is None or any(map(_lacks_fp64, arguments)):
         return None
     try:
         return _call(operator, arguments)
@@ -109,7 +124,7 @@ def apply(name: str, overload: str, arguments: list[Any]) -> list[Any] | None:
 
 
 def _call(operator: _Operator, arguments: list[Any]) -> list[Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for (name, is_dtype), value in zip(operator.parameters, arguments, strict=True):
         require(not is_dtype or value is None or value in _DTYPES)
         values[name] = _DTYPES.get(value) if is_dtype else value

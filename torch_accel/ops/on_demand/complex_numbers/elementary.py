@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import Pair, choose
+from torch_accel.ops.on_demand.rules import has_fp64
 
 
 def _scaled(factor: Tensor, size: Tensor) -> Tensor:
@@ -51,7 +52,9 @@ def sqrt(z: Pair) -> Pair:
 
 
 def power(base: Pair, exponent: Pair) -> Pair:
-    result = exp(exponent * log(base))
+    # The exponential magnifies the rounding error of its argument.
+    wide = torch.double if has_fp64(base.re.device) else base.re.dtype
+    result = exp(exponent.to(wide) * log(base.to(wide))).to(base.re.dtype)
     result = choose(base.is_zero() & (exponent.re > 0), base.constant(0), result)
     return choose(exponent.is_zero(), base.constant(1), result)
 

@@ -57,7 +57,7 @@ def _register(name: str, data: Sequence[int]) -> None:
         if is_complex(kwargs.get("alpha")):
             values[data[-1]] = last * kwargs.pop("alpha")
         results = _on_parts(operator, data, values, kwargs)
-        return args[0] if name.endswith("_") else join(*results)  # type: ignore[no-any-return]
+        return args[0] if name.endswith("_") else join(*results)
 
     complex_rule(name)(call)
 

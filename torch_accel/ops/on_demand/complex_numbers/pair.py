@@ -15,7 +15,7 @@ def parts(z: Tensor) -> tuple[Tensor, Tensor]:
     return z.real, z.imag
 
 
-def join(real: Tensor, imag: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+def join(real: Tensor, imag: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     if real.shape != imag.shape:
         real, imag = torch.broadcast_tensors(real, imag)
     z = torch.empty_like(real, dtype=dtype or real.dtype.to_complex())
@@ -72,6 +72,9 @@ class Pair:
 
     def __abs__(self) -> Tensor:
         return torch.hypot(self.re, self.im)
+
+    def to(self, dtype: torch.dtype) -> Pair:
+        return Pair(self.re.to(dtype), self.im.to(dtype))
 
     def conj(self) -> Pair:
         return Pair(self.re, -self.im)

@@ -32,7 +32,7 @@ def evaluate(formula: Function, *operands: Operand) -> Tensor:
     part_dtype = torch.promote_types(dtype.to_real(), torch.float32)
     result = formula(*(Pair.of(x, part_dtype, device) for x in operands))
     if isinstance(result, Pair):
-        return join(result.re, result.im, dtype)
+        return join(result.re, result.im, dtype=dtype)
     assert isinstance(result, Tensor)
     return result.to(dtype.to_real()) if result.is_floating_point() else result
 
@@ -58,6 +58,7 @@ _FORMULAS: dict[str, Function] = {
     "log1p": f.log1p,
     "logaddexp": f.logaddexp,
     "sigmoid": lambda z: f.reciprocal(f.exp(-z) + 1),
+    "silu": lambda z: z / (f.exp(-z) + 1),
     "sinc": f.sinc,
     "sin": f.sin,
     "cos": lambda z: f.cosh(z.times_i()),
@@ -111,6 +112,11 @@ def add(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
 def sub(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
     require(not any(getattr(x, "dtype", type(x)) in (bool, torch.bool) for x in (self, other)))
     return evaluate(lambda a, b: a - _times(b, alpha), self, other)
+
+
+@complex_rule("rsub", casts=True)
+def rsub(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
+    return sub(other, self, alpha)
 
 
 @complex_rule("mul", casts=True)

@@ -93,4 +93,14 @@ def cumprod(self: Tensor, dim: int, *, dtype: torch.dtype | None) -> Tensor:
 
 @complex_rule("_logcumsumexp")
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
-    return _scan(torch.logaddexp, self, dim)
+    result = _scan(torch.logaddexp, self, dim)
+    terms, sums = (torch.atleast_1d(x).movedim(dim, -1) for x in (self, result))
+    # The imaginary part is free up to whole turns. Summed in order, as on the CPU, it stays near
+    # that of the larger of each term and the sum before it.
+    previous, position = sums.roll(1, -1), torch.arange(sums.shape[-1], device=self.device)
+    leads = (terms.real >= previous.real) | (position == 0)
+    turns = ((terms.imag.where(leads, previous.imag) - sums.imag) / math.tau).round()
+    total = turns.nan_to_num_(0, 0, 0).cumsum(-1)
+    last_lead = (position * leads).cummax(-1).values
+    sums.imag.add_(total - (total - turns).gather(-1, last_lead), alpha=math.tau)
+    return result

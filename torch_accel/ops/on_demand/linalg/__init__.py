@@ -2,6 +2,7 @@
 
 from torch_accel.ops.on_demand.linalg import (  # noqa: F401
     cholesky,
+    cross,
     exponential,
     householder,
     ldl,
