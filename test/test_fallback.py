@@ -195,10 +195,8 @@ def test_composites_stay_on_the_device():
 @pytest.mark.parametrize(
     "function",
     [
-        torch.linalg.det,
-        lambda x: torch.polar(x.abs(), x).conj().imag,
-        lambda x: torch.fft.irfft(torch.fft.rfft(x)),
-        lambda x: torch.linalg.solve(x, x.t() + 1),
+        lambda x: torch.linalg.eigvals(x).conj().imag,
+        lambda x: torch.linalg.eig(x.t()).eigenvectors.abs(),
     ],
 )
 def test_values_and_gradients_match_the_cpu(function):

@@ -30,7 +30,7 @@ class Stats:
     fused_ops: int
     """Operators that shared a kernel with another."""
     fallbacks: dict[str, int]
-    """Calls that computed on the host, under names such as "aten::polar"."""
+    """Calls that computed on the host, under names such as "aten::linalg_eig"."""
 
 
 def stats() -> Stats:

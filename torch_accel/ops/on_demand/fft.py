@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import Pair, join
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 # A pass costs about the same up to this radix, because memory is the limit.
 _LARGEST_RADIX = 32
@@ -94,13 +94,13 @@ def _along(planes: Tensor, dims: list[int], sign: int) -> Tensor:
 
 
 def _planes(z: Tensor) -> Tensor:
-    require(z.dtype in (torch.cfloat, torch.cdouble))
+    decline_unless(z.dtype in (torch.cfloat, torch.cdouble))
     return torch.view_as_real(z.resolve_conj()).movedim(-1, 0)
 
 
 def _check(self: Tensor, dims: list[int], normalization: int) -> None:
-    require(self.numel() > 0 and normalization in (0, 1, 2))
-    require(len(set(dims)) == len(dims) and all(0 <= dim < self.dim() for dim in dims))
+    decline_unless(self.numel() > 0 and normalization in (0, 1, 2))
+    decline_unless(len(set(dims)) == len(dims) and all(0 <= dim < self.dim() for dim in dims))
 
 
 def _normalized(x: Tensor, lengths: list[int], normalization: int) -> Tensor:
@@ -118,7 +118,7 @@ def complex_to_complex(self: Tensor, dims: list[int], normalization: int, forwar
 @rule("_fft_r2c")
 def real_to_complex(self: Tensor, dims: list[int], normalization: int, onesided: bool) -> Tensor:
     _check(self, dims, normalization)
-    require(dims and self.dtype in (torch.float, torch.double))
+    decline_unless(dims and self.dtype in (torch.float, torch.double))
     *others, last = dims
     planes = _along(torch.stack([self, torch.zeros_like(self)]), [last], _FORWARD)
     if onesided:
@@ -131,7 +131,7 @@ def real_to_complex(self: Tensor, dims: list[int], normalization: int, onesided:
 def complex_to_real(self: Tensor, dims: list[int], normalization: int, length: int) -> Tensor:
     _check(self, dims, normalization)
     kept = length // 2 + 1
-    require(dims and length > 0 and self.shape[dims[-1]] >= kept)
+    decline_unless(dims and length > 0 and self.shape[dims[-1]] >= kept)
     *others, last = dims
     half = _along(_planes(self.narrow(last, 0, kept)), others, _INVERSE).movedim(last + 1, 1)
     # A frequency and its mirror image add the same real part, so each one counts twice.

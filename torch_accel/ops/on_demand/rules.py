@@ -19,7 +19,7 @@ class Declined(Exception):
     """Sends the call to the CPU. Raise it only before an argument has been written."""
 
 
-def require(condition: object) -> None:
+def decline_unless(condition: object) -> None:
     if not condition:
         raise Declined
 
@@ -126,7 +126,7 @@ def apply(name: str, overload: str, arguments: list[Any]) -> list[Any] | None:
 def _call(operator: _Operator, arguments: list[Any]) -> list[Any]:
     values: dict[str, Any] = {}
     for (name, is_dtype), value in zip(operator.parameters, arguments, strict=True):
-        require(not is_dtype or value is None or value in _DTYPES)
+        decline_unless(not is_dtype or value is None or value in _DTYPES)
         values[name] = _DTYPES.get(value) if is_dtype else value
     outs = [arguments[0]] if operator.in_place else [values.pop(n) for n in operator.outputs]
     items = list(values.items())
@@ -134,13 +134,13 @@ def _call(operator: _Operator, arguments: list[Any]) -> list[Any]:
 
     function = operator.rule.function
     if operator.rule.complex_only and not is_complex(list(values.values())):
-        require(is_complex(outs) and operator.rule.casts)
+        decline_unless(is_complex(outs) and operator.rule.casts)
         function = operator.functional
     returned = function(*args, **kwargs)
     results = list(returned) if isinstance(returned, tuple) else [returned]
     if not outs:
         return results
-    require(not operator.in_place or results[0].shape == outs[0].shape)
+    decline_unless(not operator.in_place or results[0].shape == outs[0].shape)
     _store(outs, results, operator.rule.casts)
     return outs
 
@@ -148,7 +148,9 @@ def _call(operator: _Operator, arguments: list[Any]) -> list[Any]:
 def _store(outs: Sequence[Tensor], results: Sequence[Tensor], casts: bool) -> None:
     pairs = list(zip(outs, results, strict=True))
     for out, result in pairs:
-        require(torch.can_cast(result.dtype, out.dtype) if casts else result.dtype == out.dtype)
+        decline_unless(
+            torch.can_cast(result.dtype, out.dtype) if casts else result.dtype == out.dtype
+        )
     for out, result in pairs:
         if out.shape != result.shape:
             _maybe_resize_out(out, result.shape)

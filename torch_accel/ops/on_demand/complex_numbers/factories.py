@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import Number, join
-from torch_accel.ops.on_demand.rules import complex_rule, require, rule
+from torch_accel.ops.on_demand.rules import complex_rule, decline_unless, rule
 
 
 def _require_parts(first: Tensor, second: Tensor) -> None:
-    require(first.dtype == second.dtype and first.dtype in (torch.half, torch.float, torch.double))
+    decline_unless(
+        first.dtype == second.dtype and first.dtype in (torch.half, torch.float, torch.double)
+    )
 
 
 @rule("complex")
@@ -30,7 +32,7 @@ def eye(*sizes: int, out: Tensor) -> Tensor:
 
 
 def _line(start: Number, end: Number, steps: int, like: Tensor) -> Tensor:
-    require(like.is_complex())
+    decline_unless(like.is_complex())
     real, imag = (
         torch.linspace(a, b, steps, dtype=like.dtype.to_real(), device=like.device)
         for a, b in ((start.real, end.real), (start.imag, end.imag))
@@ -62,7 +64,7 @@ def uniform_(self: Tensor, low: float, high: float, *, generator: torch.Generato
 
 @complex_rule("normal_")
 def normal_(self: Tensor, mean: float, std: float, *, generator: torch.Generator | None) -> Tensor:
-    require(std >= 0)
+    decline_unless(std >= 0)
     # Each part has half of the variance.
     torch.view_as_real(self).normal_(mean, std * 0.5**0.5, generator=generator)
     return self

@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import Number, join
-from torch_accel.ops.on_demand.rules import Function, complex_rule, is_complex, require
+from torch_accel.ops.on_demand.rules import Function, complex_rule, decline_unless, is_complex
 
 _PADDING = [f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in (1, 2, 3)]
 
 # The positions of the arguments that hold data.
 _FUNCTIONAL = {
     "flip roll tril triu index index_select gather take masked_select embedding": (0,),
-    "embedding_dense_backward im2col col2im unfold_backward trace channel_shuffle": (0,),
-    "pixel_shuffle pixel_unshuffle": (0,),
+    "embedding_dense_backward im2col col2im pixel_shuffle pixel_unshuffle": (0,),
     " ".join(_PADDING): (0,),
     " ".join(f"{name}_backward" for name in _PADDING): (0, 1),
 }
@@ -47,13 +46,13 @@ def _register(name: str, data: Sequence[int]) -> None:
     def call(*args: Any, **kwargs: Any) -> Tensor:
         values = list(args)
         dtype = values[0].dtype
-        require(dtype.is_complex)
+        decline_unless(dtype.is_complex)
         last = values[data[-1]]
         if name.startswith(_FILLS) and isinstance(last, Tensor):
             values[data[-1]] = last.to(dtype)
-        require(all(getattr(values[i], "dtype", dtype) == dtype for i in data))
-        require(kwargs.get("reduce", "add") == "add")
-        require(not name.startswith("scatter_reduce") or values[4] in ("sum", "mean"))
+        decline_unless(all(getattr(values[i], "dtype", dtype) == dtype for i in data))
+        decline_unless(kwargs.get("reduce", "add") == "add")
+        decline_unless(not name.startswith("scatter_reduce") or values[4] in ("sum", "mean"))
         if is_complex(kwargs.get("alpha")):
             values[data[-1]] = last * kwargs.pop("alpha")
         results = _on_parts(operator, data, values, kwargs)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers import elementary as f
 from torch_accel.ops.on_demand.complex_numbers.pair import Number, Pair, choose, join, parts
-from torch_accel.ops.on_demand.rules import Function, complex_rule, is_complex, require, rule
+from torch_accel.ops.on_demand.rules import Function, complex_rule, decline_unless, is_complex, rule
 
 Operand = Tensor | Number
 
@@ -26,7 +26,7 @@ def _promoted(operands: tuple[Operand, ...]) -> torch.dtype:
 def evaluate(formula: Function, *operands: Operand) -> Tensor:
     """Applies a function of Pairs, which gives a Pair, a real tensor or a mask."""
     dtype = _promoted(operands)
-    require(dtype.is_complex)
+    decline_unless(dtype.is_complex)
     tensors = [x for x in operands if isinstance(x, Tensor)]
     device = next((x for x in tensors if not x.is_cpu), tensors[0]).device
     part_dtype = torch.promote_types(dtype.to_real(), torch.float32)
@@ -44,6 +44,7 @@ def _lerp(start: Pair, end: Pair, weight: Pair) -> Pair:
 
 _FORMULAS: dict[str, Function] = {
     "abs": abs,
+    "angle": lambda z: torch.atan2(z.im, z.re),
     "neg": lambda z: -z,
     "sgn": f.sgn,
     "reciprocal": f.reciprocal,
@@ -110,13 +111,10 @@ def add(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
 
 @complex_rule("sub", casts=True)
 def sub(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
-    require(not any(getattr(x, "dtype", type(x)) in (bool, torch.bool) for x in (self, other)))
+    decline_unless(
+        not any(getattr(x, "dtype", type(x)) in (bool, torch.bool) for x in (self, other))
+    )
     return evaluate(lambda a, b: a - _times(b, alpha), self, other)
-
-
-@complex_rule("rsub", casts=True)
-def rsub(self: Operand, other: Operand, alpha: Number = 1) -> Tensor:
-    return sub(other, self, alpha)
 
 
 @complex_rule("mul", casts=True)
@@ -128,7 +126,7 @@ def mul(self: Operand, other: Operand) -> Tensor:
 
 @complex_rule("div", casts=True)
 def div(self: Operand, other: Operand, rounding_mode: str | None = None) -> Tensor:
-    require(rounding_mode is None)
+    decline_unless(rounding_mode is None)
     return evaluate(lambda a, b: a / (b if is_complex(other) else b.re), self, other)
 
 
@@ -157,11 +155,3 @@ def nan_to_num(self: Tensor, *replacements: Any) -> Tensor:
 @rule("conj_physical")
 def conj_physical(self: Tensor) -> Tensor:
     return self.conj().clone()
-
-
-@rule("angle", casts=True)
-def angle(self: Tensor) -> Tensor:
-    if self.is_complex():
-        return evaluate(lambda z: torch.atan2(z.im, z.re), self)
-    x = self.to(torch.result_type(self, 1.0))
-    return x.where(x.isnan(), (x < 0).to(x.dtype) * math.pi)

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import Number, join, parts
-from torch_accel.ops.on_demand.rules import Function, complex_rule, require
+from torch_accel.ops.on_demand.rules import Function, complex_rule, decline_unless
 
 
 def _product(operator: Function, left: Tensor, right: Tensor) -> Tensor:
-    require(left.dtype == right.dtype and left.is_complex())
+    decline_unless(left.dtype == right.dtype and left.is_complex())
     (a, b), (c, d) = parts(left), parts(right)
     return join(operator(a, c) - operator(b, d), operator(a, d) + operator(b, c))
 
@@ -20,7 +20,7 @@ def _register_plain(name: str, operator: Function) -> None:
 def _register_with_addend(name: str, operator: Function) -> None:
     @complex_rule(name)
     def call(self: Tensor, left: Tensor, right: Tensor, *, beta: Number, alpha: Number) -> Tensor:
-        require(self.dtype == left.dtype)
+        decline_unless(self.dtype == left.dtype)
         product = _product(operator, left, right)
         addend = self.expand(product.shape)
         # As in BLAS, a zero factor also hides NaN and infinity.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import parts
-from torch_accel.ops.on_demand.rules import Function, complex_rule, require
+from torch_accel.ops.on_demand.rules import Function, complex_rule, decline_unless
 
 aten = torch.ops.aten
 
@@ -29,7 +29,7 @@ def _register_norm(name: str) -> None:
     @complex_rule(name)
     def call(self: Tensor, *args: Any, dtype: torch.dtype | None = None) -> Any:
         wide = dtype or self.dtype
-        require(self.is_complex() and torch.promote_types(self.dtype, wide) == wide)
+        decline_unless(self.is_complex() and torch.promote_types(self.dtype, wide) == wide)
         return getattr(aten, name)(self.to(wide).abs(), *args)
 
 

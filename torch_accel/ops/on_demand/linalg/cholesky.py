@@ -4,7 +4,7 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.triangular import substitute
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
 def _factor(panel: Tensor) -> None:
@@ -50,7 +50,7 @@ def _solve(factor: Tensor, x: Tensor, upper: bool) -> Tensor:
 @rule("_cholesky_solve_helper")
 def cholesky_solve(b: Tensor, factor: Tensor, upper: bool) -> Tensor:
     m.require_square(factor, b)
-    require(factor.shape[:-1] == b.shape[:-1])
+    decline_unless(factor.shape[:-1] == b.shape[:-1])
     return m.unstacked(_solve(m.stacked(factor), m.workspace(b), upper), b.shape[:-2])
 
 

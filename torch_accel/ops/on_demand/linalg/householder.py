@@ -5,7 +5,7 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.triangular import substitute
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 # This many reflections are applied at once, by matmul.
 _BLOCK = 32
@@ -67,7 +67,7 @@ def form_q(a: Tensor, tau: Tensor, columns: int) -> Tensor:
 
 
 def _stacked_factors(a: Tensor, tau: Tensor) -> Tensor:
-    require(tau.dtype == a.dtype and tau.dim() >= 1 and tau.shape[:-1] == a.shape[:-2])
+    decline_unless(tau.dtype == a.dtype and tau.dim() >= 1 and tau.shape[:-1] == a.shape[:-2])
     return m.stacked(tau[..., None])[:, :, 0]
 
 
@@ -83,7 +83,7 @@ def geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
 def householder_product(a: Tensor, tau: Tensor) -> Tensor:
     m.require_matrices(a)
     tau = _stacked_factors(a, tau)
-    require(a.shape[-2] >= a.shape[-1] >= tau.shape[1])
+    decline_unless(a.shape[-2] >= a.shape[-1] >= tau.shape[1])
     return m.unstacked(form_q(m.stacked(a), tau, a.shape[-1]), a.shape[:-2])
 
 
@@ -92,7 +92,7 @@ def ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool, transpose: bool) ->
     m.require_matrices(a, other)
     tau = _stacked_factors(a, tau)
     x = other if left else other.mH
-    require(x.shape[:-1] == a.shape[:-1] and tau.shape[1] == min(a.shape[-2:]))
+    decline_unless(x.shape[:-1] == a.shape[:-1] and tau.shape[1] == min(a.shape[-2:]))
     x = apply_q(m.stacked(a), tau, m.workspace(x), adjoint=transpose == left)
     return m.unstacked(x if left else x.mH, a.shape[:-2])
 
@@ -100,7 +100,7 @@ def ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool, transpose: bool) ->
 @rule("linalg_qr")
 def qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     m.require_matrices(a)
-    require(mode in ("reduced", "complete", "r"))
+    decline_unless(mode in ("reduced", "complete", "r"))
     work, batch = m.workspace(a), a.shape[:-2]
     tau = reflect(work)
     inner = a.shape[-2] if mode == "complete" else tau.shape[1]

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_accel.ops.on_demand.linalg import lu
 from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.triangular import substitute
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 # Minimises the bound on the growth of the entries.
 _ALPHA = (1 + 17**0.5) / 8
@@ -81,9 +81,9 @@ def factor(self: Tensor, *, hermitian: bool, check_errors: bool) -> tuple[Tensor
 def solve(factors: Tensor, pivots: Tensor, b: Tensor, *, hermitian: bool) -> Tensor:
     m.require_square(factors, b)
     n, batch = factors.shape[-1], m.common_batch(factors, b)
-    require(b.shape[-2] == n and pivots.shape == factors.shape[:-1])
-    require(not (pivots.is_floating_point() or pivots.is_complex()))
-    require(not ((pivots == 0) | (pivots.abs() > n)).any())
+    decline_unless(b.shape[-2] == n and pivots.shape == factors.shape[:-1])
+    decline_unless(not (pivots.is_floating_point() or pivots.is_complex()))
+    decline_unless(not ((pivots == 0) | (pivots.abs() > n)).any())
     packed, pivots = m.stacked(factors, batch), m.stacked(pivots[..., None], batch).long()
     position = torch.arange(n, device=b.device)[:, None]
     opens_pair = (pivots < 0) & ((pivots < 0).cumsum(1) % 2 == 1)

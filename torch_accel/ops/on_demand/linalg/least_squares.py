@@ -8,14 +8,14 @@ from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.lu import is_vector_case
 from torch_accel.ops.on_demand.linalg.spectral import svd
 from torch_accel.ops.on_demand.linalg.triangular import substitute
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
 def _solve_full_rank(a: Tensor, b: Tensor) -> Tensor:
     rows, columns = a.shape[1:]
     work = m.workspace(a if rows >= columns else a.mH)
     tau = householder.reflect(work)
-    require(not (m.diagonal(work) == 0).any())
+    decline_unless(not (m.diagonal(work) == 0).any())
     if rows >= columns:
         x = householder.apply_q(work, tau, m.workspace(b), adjoint=True)[:, :columns]
         return substitute(work[:, :columns], x, upper=True)
@@ -27,12 +27,12 @@ def _solve_full_rank(a: Tensor, b: Tensor) -> Tensor:
 def lstsq(a: Tensor, b: Tensor, rcond: float | None, *, driver: str | None) -> tuple[Tensor, ...]:
     m.require_matrices(a)
     driver = (driver or "gelsy").lower()
-    require(driver in ("gels", "gelsy", "gelsd", "gelss") and a.dim() - b.dim() in (0, 1))
+    decline_unless(driver in ("gels", "gelsy", "gelsd", "gelss") and a.dim() - b.dim() in (0, 1))
     vectors = is_vector_case(a, b)
     b = b[..., None] if vectors else b
     m.require_matrices(a, b)
     (rows, columns), batch = a.shape[-2:], m.common_batch(a, b)
-    require(b.shape[-2] == rows)
+    decline_unless(b.shape[-2] == rows)
     own_batch, b = a.shape[:-2], m.stacked(b, batch)
 
     nothing = a.real.new_empty(0)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.triangular import substitute
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
 def _eliminate(a: Tensor, pivots: Tensor, start: int, stop: int) -> None:
@@ -46,8 +46,10 @@ def _row_order(pivots: Tensor, rows: int) -> Tensor:
 
 
 def _require_pivots(pivots: Tensor, lu: Tensor) -> None:
-    require(pivots.dtype == torch.int32 and pivots.shape == (*lu.shape[:-2], min(lu.shape[-2:])))
-    require(not ((pivots < 1) | (pivots > lu.shape[-2])).any())
+    decline_unless(
+        pivots.dtype == torch.int32 and pivots.shape == (*lu.shape[:-2], min(lu.shape[-2:]))
+    )
+    decline_unless(not ((pivots < 1) | (pivots > lu.shape[-2])).any())
 
 
 @rule("linalg_lu_factor_ex")
@@ -55,7 +57,7 @@ def factor(
     a: Tensor, *, pivot: bool = True, check_errors: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
     m.require_matrices(a)
-    require(pivot)
+    decline_unless(pivot)
     work, batch, rank = m.workspace(a), a.shape[:-2], min(a.shape[-2:])
     pivots = work.new_empty(len(work), rank, dtype=torch.long)
     _eliminate(work, pivots, 0, rank)
@@ -85,7 +87,7 @@ def _permutation_matrix(lu: Tensor, pivots: Tensor) -> Tensor:
 def unpack(
     lu: Tensor, pivots: Tensor, unpack_data: bool, unpack_pivots: bool
 ) -> tuple[Tensor, ...]:
-    require(lu.dim() >= 2)
+    decline_unless(lu.dim() >= 2)
     if unpack_pivots:
         _require_pivots(pivots, lu)
     nothing = lu.new_empty(0)
@@ -104,7 +106,7 @@ def _solve(lu: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bool = Fa
     if not left:
         b, adjoint = b.mH, not adjoint
     n, batch = lu.shape[-1], m.common_batch(lu, b)
-    require(b.shape[-2] == n)
+    decline_unless(b.shape[-2] == n)
     order = _row_order(m.stacked(pivots[..., None], batch)[:, :, 0], n)
     lu = m.stacked(lu.mH if adjoint else lu, batch)
     x = m.workspace(b, batch) if adjoint else m.take_rows(m.stacked(b, batch), order)
@@ -130,7 +132,7 @@ def is_vector_case(a: Tensor, b: Tensor) -> bool:
 def solve(a: Tensor, b: Tensor, *, left: bool, check_errors: bool) -> tuple[Tensor, ...]:
     m.require_square(a)
     vectors = is_vector_case(a, b)
-    require(left or not vectors)
+    decline_unless(left or not vectors)
     lu, pivots, info = factor(a)
     x = _solve(lu, pivots, b[..., None] if vectors else b, left)
     if check_errors:

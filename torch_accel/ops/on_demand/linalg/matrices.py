@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from torch_accel.ops.on_demand.rules import Declined, require
+from torch_accel.ops.on_demand.rules import Declined, decline_unless
 
 # Narrower panels are worked column by column. Wider ones split in two and meet in a matmul.
 PANEL = 16
@@ -14,13 +14,13 @@ _DTYPES = (torch.float, torch.double, torch.cfloat, torch.cdouble)
 
 
 def require_matrices(first: Tensor, *others: Tensor) -> None:
-    require(first.dtype in _DTYPES)
-    require(all(x.dim() >= 2 and x.dtype == first.dtype for x in (first, *others)))
+    decline_unless(first.dtype in _DTYPES)
+    decline_unless(all(x.dim() >= 2 and x.dtype == first.dtype for x in (first, *others)))
 
 
 def require_square(a: Tensor, *others: Tensor) -> None:
     require_matrices(a, *others)
-    require(a.shape[-1] == a.shape[-2])
+    decline_unless(a.shape[-1] == a.shape[-2])
 
 
 def common_batch(a: Tensor, b: Tensor) -> tuple[int, ...]:

@@ -5,20 +5,20 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import householder, jacobi
 from torch_accel.ops.on_demand.linalg import matrices as m
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
 def _scale(a: Tensor) -> Tensor:
     """A divisor for each matrix that keeps squares in range. The CPU deals with NaN."""
     largest = a.abs().amax((1, 2), keepdim=True)
-    require(largest.isfinite().all())
+    decline_unless(largest.isfinite().all())
     return m.nonzero_or_one(largest)
 
 
 @rule("_linalg_eigh")
 def eigh(a: Tensor, triangle: str, compute_vectors: bool) -> tuple[Tensor, Tensor]:
     m.require_square(a)
-    require(triangle in ("L", "l", "U", "u"))
+    decline_unless(triangle in ("L", "l", "U", "u"))
     stack = m.stacked(a if triangle in "Ll" else a.mH)
     if a.numel() == 0:
         values, rows = m.diagonal(stack).real, stack
@@ -63,7 +63,7 @@ def svd(
     a: Tensor, full_matrices: bool, compute_vectors: bool, *, driver: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     m.require_matrices(a)
-    require(driver is None)
+    decline_unless(driver is None)
     batch, wide = a.shape[:-2], a.shape[-2] < a.shape[-1]
     tall = m.stacked(a.mH if wide else a)
     u, values, v = _tall_svd(tall, tall.shape[1 if full_matrices else 2], compute_vectors)

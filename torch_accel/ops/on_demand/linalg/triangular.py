@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import matrices as m
-from torch_accel.ops.on_demand.rules import require, rule
+from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
 def substitute(a: Tensor, x: Tensor, *, upper: bool, unit: bool = False) -> Tensor:
@@ -31,7 +31,7 @@ def solve_triangular(
     m.require_square(a, b)
     if not left:
         a, b, upper = a.mT, b.mT, not upper
-    require(a.shape[-1] == b.shape[-2])
+    decline_unless(a.shape[-1] == b.shape[-2])
     batch = m.common_batch(a, b)
     x = substitute(m.stacked(a, batch), m.workspace(b, batch), upper=upper, unit=unitriangular)
     return m.unstacked(x if left else x.mT, batch)
