@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cost.h"
 #include "kernels/layout.h"
 
 namespace npu::fusion {
@@ -19,16 +20,6 @@ constexpr size_t kLongSteps = 128;
 constexpr size_t kMaxRepeatedSteps = 8;
 // The sizes and counters of a schedule, beside the program's own arguments.
 constexpr size_t kScheduleWords = 16;
-
-bool is_costly(const Program& program) {
-  return std::ranges::any_of(program.nodes, [](const Node& node) {
-    constexpr std::string_view kCostly[] = {"exp", "log", "sin", "cos",     "tan",
-                                            "erf", "pow", "cdf", "sigmoid", "random"};
-    return node.formula && std::ranges::any_of(kCostly, [&](std::string_view name) {
-             return std::string_view(node.formula).find(name) != std::string_view::npos;
-           });
-  });
-}
 
 bool same_start(const Operand& a, const Operand& b) {
   return a.offset == b.offset && a.dtype == b.dtype;
@@ -131,7 +122,7 @@ const char* Group::hazard(const Footprint& later, const Contacts& contacts,
   }
   if (alignment.repeats_earlier() &&
       (later.plan || steps.size() > kMaxRepeatedSteps ||
-       (!alignment.repeats_earlier_innermost() && is_costly(joined_)))) {
+       (!alignment.repeats_earlier_innermost() && std::ranges::any_of(joined_.nodes, is_costly)))) {
     return "a broadcast that would repeat costly work";
   }
   if (!later.plan) return nullptr;

@@ -47,10 +47,13 @@ typedef ulong u64;
 #if ON_CPU && defined(__clang__)
 #define SIMD_LOOP(width, copies) \
   PRAGMA(clang loop vectorize(assume_safety) vectorize_width(width) interleave_count(copies))
+// For a few iterations, which the compiler would otherwise unroll into scalar code.
+#define SIMD_SHORT PRAGMA(clang loop vectorize(assume_safety) unroll(disable))
 #define NO_UNROLL PRAGMA(clang loop unroll(disable))
 #define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
 #else
 #define SIMD_LOOP(width, copies)
+#define SIMD_SHORT
 #define NO_UNROLL
 #define PREFETCH(address)
 #endif

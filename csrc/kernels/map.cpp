@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/cost.h"
 #include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
 #include "kernels/program_source.h"
@@ -38,7 +39,7 @@ MapKernel::MapKernel(Stream& stream, Program& program) : launch(stream, "map", p
     return;
   }
   const int64_t columns = program.sizes[0], rows = product(program.sizes) / columns;
-  const int64_t wanted = work_items_for(stream, columns * rows * std::ssize(program.nodes));
+  const int64_t wanted = work_items_for(stream, cost_of(program, 0));
   const int64_t block_columns =
       transposes ? kTransposeColumns
                  : round_up(ceil_div(columns, ceil_div(wanted, rows)), kColumnAlignment);

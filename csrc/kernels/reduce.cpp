@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cost.h"
 #include "kernels/gpu/schedules.h"
 #include "kernels/layout.h"
 #include "kernels/passes.h"
@@ -173,7 +174,7 @@ ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReduceP
   const int slots = plan.lanes_are_rows && device.kind == driver::DeviceKind::Cpu
                         ? 1024
                         : device.vector_bytes;  // Four vectors of floats.
-  const int64_t cost = rows * columns * std::max<int64_t>(length, 1) * program.nodes.size();
+  const int64_t cost = cost_of(program, plan.lanes_are_rows ? plan.reduced_rank : 0);
   const int64_t wanted = ceil_div(work_items_for(stream, cost), parts_);
   // Wide blocks read memory best, so columns are shared out only as far as there are cores.
   const int64_t column_cuts = ceil_div(std::min<int64_t>(wanted, device.compute_units), rows);

@@ -24,7 +24,7 @@ for (i64 position = begin; position < end;) {
   ${next_position}
 }
 UNROLL for (int half_width = SLOTS / 2; half_width > 0; half_width /= 2) {
-  UNROLL for (int slot = 0; slot < half_width; ++slot) {
+  SIMD_SHORT for (int slot = 0; slot < half_width; ++slot) {
     ${fold}
   }
 }
