@@ -18,6 +18,7 @@ from torch_accel.ops import (  # noqa: F401
     segments,
     sets,
     slow_convolutions,
+    sparse,
     structure,
     transformer,
 )

@@ -14,6 +14,7 @@ _Function = TypeVar("_Function", bound=Kernel)
 
 _library = torch.library.Library("aten", "IMPL")
 _NESTED = "NestedTensorPrivateUse1"
+_SPARSE = "SparsePrivateUse1"
 _HALVES = (torch.float16, torch.bfloat16)
 
 
@@ -57,6 +58,22 @@ def nested_kernel(name: str) -> Callable[[_Function], _Function]:
 
     def register(function: _Function) -> _Function:
         _register(_operator(name)._schema, function, _NESTED)
+        return function
+
+    return register
+
+
+def reuse_sparse_cpu_composition(*names: str) -> None:
+    for name in names:
+        kernel = functools.partial(_operator(name)._op_dk, torch.DispatchKey.SparseCPU)
+        _library.impl(name, kernel, _SPARSE)
+
+
+def sparse_kernel(name: str) -> Callable[[_Function], _Function]:
+    """Makes a function the kernel of the operator `name` for sparse COO tensors."""
+
+    def register(function: _Function) -> _Function:
+        _register(_operator(name)._schema, function, _SPARSE)
         return function
 
     return register
