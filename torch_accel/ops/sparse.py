@@ -101,5 +101,5 @@ def _rows(dense: Tensor, sparse: Tensor) -> Tensor:
 def _check_shapes(name: str, first: Tensor, second: Tensor) -> None:
     if first.shape != second.shape:
         raise RuntimeError(
-            f"{name}: operands have incompatible sizes, {list(first.shape)} and {list(second.shape)}"
+            f"{name}: incompatible sizes, {list(first.shape)} and {list(second.shape)}"
         )

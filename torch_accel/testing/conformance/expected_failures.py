@@ -7,15 +7,35 @@ from torch_accel.testing.conformance.case import CaseId
 
 
 class ExpectedFailure(NamedTuple):
+    """`suite` and `names` are regular expressions, which must match in full."""
+
     suite: str
     names: str
-    """A regular expression for the whole name."""
     reason: str
     dtypes: tuple[str, ...] = ()
     """Empty for all."""
 
 
-EXPECTED_FAILURES: list[ExpectedFailure] = []
+_TEST_NN = r"test_nn(_xpu)?\.py"
+
+EXPECTED_FAILURES = [
+    ExpectedFailure(
+        "op_db",
+        r"sparse\.(sampled_addmm|mm\.reduce)",
+        "npu has no compressed sparse layouts.",
+    ),
+    ExpectedFailure(
+        _TEST_NN,
+        r".*test_one_hot_npu",
+        "A class out of range is reported at the next synchronisation, as on CUDA. The test "
+        "allows that only for devices that it lists by name.",
+    ),
+    ExpectedFailure(
+        _TEST_NN,
+        r".*test_upsamplingBiMode2d_nonsupported_dtypes_.*_mode_bi(linear|cubic)_uint8_.*",
+        "npu resizes uint8 images as the CPU does. The test wants every other device to refuse.",
+    ),
+]
 
 
 def reason_to_fail(case: CaseId) -> str | None:
