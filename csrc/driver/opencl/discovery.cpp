@@ -76,11 +76,8 @@ Devices open(const Options& options) {
     return open_library("libOpenCL.so.1");
   } catch (const std::runtime_error& error) {
     const fs::path intel_runtime = fs::path(options.package_libraries) / "libintelocl.so";
-    if (fs::exists(intel_runtime)) {
-      // The .icd file in Intel's wheel names a path that does not exist.
-      const ScopedVariable icd("OCL_ICD_FILENAMES", intel_runtime);
-      return open_library(fs::path(options.package_libraries) / "libOpenCL.so.1");
-    }
+    // The loader and the .icd file in Intel's wheel both look in the wrong places.
+    if (fs::exists(intel_runtime)) return open_library(intel_runtime);
     throw std::runtime_error(
         std::string(error.what()) +
         ". Install your GPU vendor's OpenCL driver, or a CPU device: `sudo apt-get install "
