@@ -115,3 +115,8 @@ def test_bad_calls_get_the_cpus_error(function, message):
 
 def test_logcumsumexp_stays_on_the_cpus_branch():
     assert_parity(lambda z: z.logcumsumexp(0), numbers(20, 9) * 5)
+
+
+def test_finite_results_survive_overflow_on_the_way():
+    z = torch.tensor([-200, 200 + 1j, 1 + 1e-20j])
+    assert_parity(lambda z: (z.sigmoid(), z.tanh(), z.atanh(), z / (z.real * math.inf + 1j)), z)

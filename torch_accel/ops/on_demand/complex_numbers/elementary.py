@@ -98,7 +98,14 @@ def atanh(z: Pair) -> Pair:
     x, y = z.re.abs(), z.im
     distance = torch.hypot(1 - x, y)
     real = 0.25 * (4 * (x / distance) / distance).log1p()
+    real = real.where(distance > 0.5, 0.5 * (torch.hypot(1 + x, y).log() - distance.log()))
     return Pair(real.copysign(z.re), 0.5 * torch.atan2(2 * y, (1 - x) * (1 + x) - y * y))
+
+
+def sigmoid(z: Pair) -> Pair:
+    left = z.re < 0
+    small = exp(choose(left, z, -z))
+    return choose(left, small, z.constant(1)) / (small + 1)
 
 
 def sinc(z: Pair) -> Pair:

@@ -63,11 +63,9 @@ class Pair:
     def __truediv__(self, other: Pair | Tensor | float) -> Pair:
         if not isinstance(other, Pair):
             return Pair(self.re / other, self.im / other)
-        # Scaling the divisor keeps its squares in range. Dividing by zero divides each part by it.
+        # Scaling the divisor keeps its squares in range. Zero and infinity count as real.
         scale = torch.maximum(other.re.abs(), other.im.abs())
-        zero = scale == 0
-        unit = other / scale
-        unit = Pair(unit.re.masked_fill(zero, 1), unit.im.masked_fill(zero, 0))
+        unit = Pair((other.re / scale).nan_to_num(1), (other.im / scale).nan_to_num(0))
         return self * (unit.conj() / (unit.re * unit.re + unit.im * unit.im)) / scale
 
     def __abs__(self) -> Tensor:
