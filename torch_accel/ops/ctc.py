@@ -122,8 +122,10 @@ def ctc_loss_backward(
     mirror = (times.clamp_min(0)[:, :, None], samples, places.clamp_min(0))
     beta = _forward_variables(emissions[mirror], states[mirror[1:]])[1:, :, 2:][mirror]
 
-    visits = (alpha.transpose(0, 1) + beta + loss[:, None] - emissions).exp()
-    visits.masked_fill_(places < 0, 0)
+    # A path is in one state at each time. Normalising by that, rather than by the loss, cancels the
+    # rounding errors that a step's states share.
+    paths = alpha.transpose(0, 1) + beta - emissions
+    visits = paths.masked_fill_((places < 0) | (emissions == -math.inf), -math.inf).softmax(2)
     expected = visits.new_zeros(log_probs.shape).scatter_add_(2, states.expand_as(visits), visits)
     # Like the CPU's, this is the gradient by the logits that a log_softmax turned into log_probs.
     result = (log_probs.exp() - expected) * grad.reshape(-1, 1)

@@ -24,7 +24,7 @@ _ON_BUFFERS = """
     native_dropout native_dropout_backward neg neg_ normal_ ones_like relu relu_ select.int sgn sgn_
     silu silu_ silu_backward sin split_with_sizes sqrt squeeze squeeze.dim squeeze.dims sub.Tensor
     tanh tanh_ threshold_backward to_padded_tensor transpose.int unbind.int unsqueeze values view
-    where.self zero_
+    where.self where.self_out zero_
 """
 
 reuse_cpu_composition(*_ON_BUFFERS.split(), nested=True)

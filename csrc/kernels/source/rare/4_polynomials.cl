@@ -1,15 +1,15 @@
-// Orthogonal polynomials by their three-term recurrences. These run in the input's own type, so
-// that they overflow where the CPU's do. A negative degree gives 0.
+// Orthogonal polynomials by their three-term recurrences. A negative degree gives 0.
 
 // Returns the polynomial of degree n. `next` is that of degree k + 1, from `last` and `before`.
-#define RETURN_BY_RECURRENCE(T, first, next)          \
-  if (n <= 0) return n == 0;                          \
-  T before = 1, last = first;                         \
-  for (i64 k = 1; k < n && last == last; ++k) {       \
-    const T following = next;                         \
-    before = last;                                    \
-    last = following;                                 \
-  }                                                   \
+// It overflows where T would, as the CPU's does.
+#define RETURN_BY_RECURRENCE(T, first, next)                     \
+  if (n <= 0) return n == 0;                                     \
+  real before = 1, last = first;                                 \
+  for (i64 k = 1; k < n && last == last; ++k) {                  \
+    const real following = next;                                 \
+    before = last;                                               \
+    last = is_infinite((T)following) ? (T)following : following; \
+  }                                                              \
   return last;
 
 #define POLYNOMIALS(T, unused)                                                               \
