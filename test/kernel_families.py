@@ -49,7 +49,16 @@ def casts():
 def special():
     x = ones(1000)
     functions = torch.digamma, torch.erfinv, torch.i0, torch.special.bessel_j0, torch.poisson
-    return [torch.igamma(x, x), *(function(x) for function in functions)]
+    binary = torch.igamma, torch.special.chebyshev_polynomial_u
+    return [*(function(x, x) for function in binary), *(function(x) for function in functions)]
+
+
+def resampling():
+    image = ones(1, 2, 8, 8)
+    return [
+        F.grid_sample(image, ones(1, 4, 4, 2), "bicubic", "reflection", align_corners=True),
+        F.interpolate(image, 3, mode="bicubic", antialias=True),
+    ]
 
 
 def indices(count):
@@ -82,6 +91,7 @@ FAMILIES = {
     "split reduction": lambda: ones(1 << 22).var(),
     "layer norm": lambda: F.layer_norm(ones(64, 256), (256,), ones(256), ones(256)),
     "pooling": lambda: F.max_pool2d(ones(2, 4, 16, 16), 3, 2, 1),
+    "resampling": resampling,
     "scan": lambda: [ones(4, 5000).cumsum(1), ones(100, 64).cummax(0)],
     "sort": lambda: ones(4, 5000).sort(),
     "matmul": lambda: [ones(2048, 256) @ ones(256, 2048), ones(32, 8192) @ ones(8192, 32)],

@@ -94,6 +94,11 @@ def test_sets_and_counts():
     assert_parity(torch.histogram, torch.randn(100), 7, density=True)
 
 
+def test_histc_counts_integers():
+    routes = torch.randint(8, (100,), dtype=torch.int32)
+    assert routes.npu().histc(8, 0, 7).tolist() == routes.bincount(minlength=8).tolist()
+
+
 def test_batch_norm_in_steps_over_two_shards():
     x, grad, norm = leaf(6, 3, 5), torch.randn(6, 3, 5), nn.BatchNorm1d(3)
     mean, var = norm.running_mean.npu(), norm.running_var.npu()

@@ -13,6 +13,7 @@ Kernel = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Kernel)
 
 _library = torch.library.Library("aten", "IMPL")
+_is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 _NESTED = "NestedTensorPrivateUse1"
 _SPARSE = "SparsePrivateUse1"
 _HALVES = (torch.float16, torch.bfloat16)
@@ -172,7 +173,7 @@ def _functional(function: Kernel) -> Kernel:
 def _unshared(result: Any, args: Sequence[Any]) -> Any:
     """A composition can come down to a view of an argument, which a result must not be."""
     shared = isinstance(result, Tensor) and any(
-        isinstance(arg, Tensor) and torch._C._is_alias_of(result, arg) for arg in args
+        isinstance(arg, Tensor) and _is_alias_of(result, arg) for arg in args
     )
     return result.clone() if shared else result
 

@@ -55,14 +55,17 @@ def bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) ->
 
 @composition("histc")
 def histc(self: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Tensor:
-    require_floating("histc", self)
+    """Takes integers too, as CUDA does: mixture-of-experts layers count their routes with it."""
+    require(self.dtype != torch.bool, "histc not implemented for 'Bool'", NotImplementedError)
     require(bins > 0, f"bins must be > 0, but got {bins}")
     if low == high and self.numel() > 0:
         low, high = _extremes(self)
     low, high = _outer_edges("histc", low, high, 1)
-    values = self.flatten()
+    values = self.flatten() if self.is_floating_point() else self.flatten().long()
     left, right = values.new_full((), low), values.new_full((), high)
-    places = ((values - left) * bins / (right - left)).long().clamp_(0, bins - 1)
+    rounding = None if self.is_floating_point() else "trunc"
+    places = ((values - left) * bins).div(right - left, rounding_mode=rounding)
+    places = places.long().clamp_(0, bins - 1)
     inside = (values >= left) & (values <= right)
     return _count(torch.where(inside, places, bins), bins, None).to(self.dtype)
 
@@ -72,7 +75,7 @@ def _points(self: Tensor, bins: Sequence[object]) -> Tensor:
     require(self.dim() >= 2, "torch.histogramdd: input tensor should have at least 2 dimensions")
     require(
         len(bins) == self.size(-1),
-        f"torch.histogramdd: expected {self.size(-1)} sequences of bin edges, but got {len(bins)}",
+        "histogramdd: The size of bins must be equal to the innermost dimension of the input.",
     )
     return self.flatten(0, -2)
 

@@ -3,21 +3,26 @@
 import torch
 from torch import Tensor
 
-from torch_accel.ops._checks import require, require_dtype, require_floating
+from torch_accel.ops._checks import require, require_floating
 from torch_accel.ops._registry import composition, widened
 
 _NONE, _MEAN, _SUM = range(3)
 
 
-def _as_batch(name: str, scores: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+def _as_batch(name: str, scores: Tensor, weight: Tensor | None = None) -> Tensor:
     require_floating(name, scores, weight)
-    require_dtype(name, target, torch.int64)
     require(
         scores.dim() == 0 or (scores.dim() <= 2 and scores.size(-1) > 0),
         "Expected non-empty vector or matrix with optional 0-dim batch size, but got: "
         f"{list(scores.shape)}",
     )
     return scores if scores.dim() == 2 else scores.reshape(1, -1)
+
+
+def _check_classes(target: Tensor, least: int, classes: int) -> None:
+    found = target.type().rpartition(".")[2].removesuffix("Tensor")
+    require(target.dtype == torch.int64, f"expected scalar type Long but found {found}")
+    require(((target >= least) & (target < classes)).all(), "target out of range")
 
 
 def _reduce(losses: Tensor, reduction: int, batched: bool) -> Tensor:
@@ -35,23 +40,23 @@ def _hinges(
     scores: Tensor, target: Tensor, p: float, margin: float, weight: Tensor | None
 ) -> tuple[Tensor, Tensor | int]:
     """How far each wrong class is inside the margin, and each sample's weight."""
-    scores = _as_batch("multi_margin_loss", scores, target, weight)
+    scores = _as_batch("multi_margin_loss", scores, weight)
     batch, classes = scores.shape
     require(p in (1, 2), "only p == 1 and p == 2 supported")
     require(
         target.dim() <= 1 and target.numel() == batch,
-        f"inconsistent target size, expected {batch} but got {list(target.shape)}",
+        "multi_margin_loss: target tensor should be 1-D with size equal to the batch size. "
+        f"Expected target size [{batch}], but got {list(target.shape)}",
     )
-    require(((target >= 0) & (target < classes)).all(), "target out of range")
+    if weight is not None:
+        require(
+            weight.dim() <= 1 and weight.numel() == classes,
+            f"inconsistent weight size, expected {classes} but got {list(weight.shape)}",
+        )
+    _check_classes(target, 0, classes)
     target = target.reshape(-1, 1)
     hinges = (margin - scores.gather(1, target) + scores).relu_().scatter_(1, target, 0)
-    if weight is None:
-        return hinges, 1
-    require(
-        weight.dim() <= 1 and weight.numel() == classes,
-        f"inconsistent weight size, expected {classes} but got {list(weight.shape)}",
-    )
-    return hinges, weight.take(target)
+    return hinges, 1 if weight is None else weight.take(target)
 
 
 @composition("multi_margin_loss")
@@ -87,7 +92,7 @@ def multi_margin_loss_backward(
 
 def _pair_hinges(scores: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The hinges as [sample, label, class], the labels, and which classes are among them."""
-    batch = _as_batch("multilabel_margin_loss", scores, target)
+    batch = _as_batch("multilabel_margin_loss", scores)
     require(
         target.dim() <= 1 and target.numel() == scores.numel()
         if scores.dim() <= 1
@@ -95,7 +100,7 @@ def _pair_hinges(scores: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor
         f"inconsistent target size: {list(target.shape)} for input of size: {list(scores.shape)}",
     )
     target = target.reshape(batch.shape)
-    require(((target >= -1) & (target < batch.size(1))).all(), "target is out of range")
+    _check_classes(target, -1, batch.size(1))
     # A sample's labels end at the first -1.
     listed = (target < 0).cumsum(1) == 0
     labels = target.clamp_min(0)

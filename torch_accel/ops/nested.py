@@ -53,13 +53,15 @@ def layer_norm(self: Tensor, shape: Sequence[int], *rest: Any) -> tuple[Tensor, 
 def attention(
     query: Tensor, key: Tensor, value: Tensor, *rest: Any
 ) -> tuple[Tensor, Tensor | None]:
-    mask, need_weights, average_weights = (*rest[6:9], *(None, True, True)[len(rest) - 6 :])
+    layer, given = rest[:6], rest[6:9]
+    defaults: tuple[Any, ...] = (None, True, True)
+    mask, need_weights, average_weights = given + defaults[len(given) :]
     require(mask is None, "NestedTensor with mask is not supported yet")
     sizes = query._nested_tensor_size()
     q = query.to_padded_tensor(0)
     k, v = (q if other is query else other.to_padded_tensor(0) for other in (key, value))
     padding = torch.arange(q.size(1), device=q.device) >= sizes[:, :1].to(q.device)
-    arguments = (q, k, v, *rest[:6], padding, need_weights, average_weights, 1)
+    arguments: list[Any] = [q, k, v, *layer, padding, need_weights, average_weights, 1]
     output, weights = multi_head_attention(*arguments)
     if weights is not None:
         weights.masked_fill_(

@@ -17,8 +17,8 @@ def _convolve(
     bias: Tensor | None = None,
     *geometry: Sequence[int],
 ) -> Tensor:
-    defaults = ([1], [0], [0], [1]) if transposed else ([1], [0], [1])
-    stride, padding, *extra, dilation = (*geometry, *defaults[len(geometry) :])
+    defaults: list[Sequence[int]] = [[1], [0], [0], [1]] if transposed else [[1], [0], [1]]
+    stride, padding, *extra, dilation = list(geometry) + defaults[len(geometry) :]
     batched = self.dim() == len(kernel_size) + 2
     images = self if batched else self[None]
     output_padding = extra[0] if transposed else [0]

@@ -14,7 +14,7 @@ reuse_cpu_composition("_transformer_encoder_layer_fwd")
 
 
 def _heads(tokens: Tensor, count: int) -> Tensor:
-    return tokens.unflatten(-1, (count, tokens.size(-1) // count)).transpose(1, 2)
+    return torch.unflatten(tokens, -1, (count, tokens.size(-1) // count)).transpose(1, 2)
 
 
 @composition("_transform_bias_rescale_qkv")
