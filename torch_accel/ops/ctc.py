@@ -8,6 +8,7 @@ import math
 import torch
 from torch import Tensor
 
+from torch_accel import _C
 from torch_accel.ops._checks import require, require_dtype, require_floating
 from torch_accel.ops._registry import composition
 
@@ -114,18 +115,25 @@ def ctc_loss_backward(
 ) -> Tensor:
     states, durations, last = _prepare(log_probs, targets, input_lengths, target_lengths, blank)
     emissions = _emissions(log_probs, states)
+    # The logarithms grow with the length, until float32 leaves their differences only four digits.
+    if _C.device_properties(grad.device.index).has_fp64:
+        emissions = emissions.double()
 
     # The backward variables are the forward ones of each sample reversed in time and in state.
+    # Recomputing the forward ones beside them takes no further launches.
     times = durations - 1 - torch.arange(len(log_probs), device=grad.device)[:, None]
     places = last[:, None] - torch.arange(states.size(1), device=grad.device)
     samples = torch.arange(len(states), device=grad.device)[:, None]
     mirror = (times.clamp_min(0)[:, :, None], samples, places.clamp_min(0))
-    beta = _forward_variables(emissions[mirror], states[mirror[1:]])[1:, :, 2:][mirror]
+    both = _forward_variables(
+        torch.cat([emissions, emissions[mirror]], 1), torch.cat([states, states[mirror[1:]]])
+    )
+    alpha, mirrored = both[1:, :, 2:].chunk(2, 1)
 
-    # A path is in one state at each time. Normalising by that, rather than by the loss, cancels the
-    # rounding errors that a step's states share.
-    paths = alpha.transpose(0, 1) + beta - emissions
+    # A path is in one state at each time.
+    paths = alpha + mirrored[mirror] - emissions
     visits = paths.masked_fill_((places < 0) | (emissions == -math.inf), -math.inf).softmax(2)
+    visits = visits.to(torch.promote_types(log_probs.dtype, torch.float32))
     expected = visits.new_zeros(log_probs.shape).scatter_add_(2, states.expand_as(visits), visits)
     # Like the CPU's, this is the gradient by the logits that a log_softmax turned into log_probs.
     result = (log_probs.exp() - expected) * grad.reshape(-1, 1)

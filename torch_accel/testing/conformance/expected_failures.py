@@ -20,6 +20,24 @@ _TEST_NN = r"test_nn(_xpu)?\.py"
 
 EXPECTED_FAILURES = [
     ExpectedFailure(
+        "module_db",
+        r"nn\.CTCLoss",
+        "The CPU misreads concatenated targets that are not contiguous: its loss differs from its "
+        "own loss for a contiguous copy.",
+    ),
+    ExpectedFailure(
+        "op_db",
+        "kthvalue",
+        "Which of several equal elements the index names is unspecified. npu's order is stable.",
+        ("int64",),
+    ),
+    ExpectedFailure(
+        "op_db",
+        "mode",
+        "Which of several equal elements the index names is unspecified. npu names the last.",
+        ("bool",),
+    ),
+    ExpectedFailure(
         "op_db",
         r"sparse\.(sampled_addmm|mm\.reduce)",
         "npu has no compressed sparse layouts.",
