@@ -115,6 +115,12 @@ def test_a_kernel_that_fails_to_compile(tmp_path):
         x = torch.ones(3).npu()
         with pytest.raises(RuntimeError, match="copy_.*failed to compile"):
             x.half().cpu()
+        with torch_accel.fusion(True):
+            lost = x * 2
+            with pytest.raises(RuntimeError, match="mul.*failed to compile"):
+                torch.npu.synchronize()
+        with pytest.raises(RuntimeError, match="never computed"):
+            lost.cpu()
         print(x.tolist())
     """
     variables = {"POCL_EXTRA_BUILD_FLAGS": "-Dnpu_main=1", "TORCH_ACCEL_CACHE_DIR": tmp_path}
