@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from benchmarks.case import Case, Sizes
-from benchmarks.suites import fusion, gpu, operators, training
+from benchmarks.suites import families, fusion, gpu, operators, training
 
 SUITES: dict[str, Callable[[Sizes], Iterator[Case]]] = {
     "matmul": operators.matmul,
     "pointwise": operators.pointwise,
     "reductions": operators.reductions,
+    "families": families.families,
     "models": training.models,
+    "more-models": training.more_models,
     "chains": fusion.chains,
     "tiny": fusion.tiny,
     "optimizer": training.optimizer,

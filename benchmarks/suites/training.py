@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from benchmarks.case import Case, Side, Sizes, Step
 from benchmarks.models import MLP, Decoder, ResNet18
+from benchmarks.more_models import BERT, LSTM, MobileNet, ResNet50, UNet, ViT
 
 _CLASSES = 100
 _VOCABULARY = 4096
@@ -35,7 +36,15 @@ class Task:
 
 
 def models(size: Sizes) -> Iterator[Case]:
-    for task in _tasks(size):
+    return _steps(_tasks(size))
+
+
+def more_models(size: Sizes) -> Iterator[Case]:
+    return _steps(_more_tasks(size))
+
+
+def _steps(tasks: Iterator[Task]) -> Iterator[Case]:
+    for task in tasks:
         yield Case(f"{task.name}, training", partial(_training_step, task), task.training_tolerance)
         yield Case(f"{task.name}, inference", partial(_inference_step, task))
 
@@ -83,6 +92,23 @@ def _tasks(size: Sizes) -> Iterator[Task]:
             _CLASSES,
             batch,
         )
+
+
+def _more_tasks(size: Sizes) -> Iterator[Task]:
+    batch, pixels, length = size(8), size(96), size(128)
+    images = partial(torch.randn, batch, 3, pixels, pixels)
+    shape = f"({batch}x3x{pixels}x{pixels})"
+    for convnet in (ResNet50, MobileNet):
+        name, model = f"{convnet.__name__} {shape}", partial(convnet, _CLASSES)
+        yield Task(name, model, _SGD, images, _CLASSES, batch, _RELU_TOLERANCE)
+    yield Task(
+        f"U-Net {shape}", partial(UNet, 4), _SGD, images, 4, batch * pixels**2, _RELU_TOLERANCE
+    )
+    yield Task(f"ViT {shape}", partial(ViT, _CLASSES, pixels), _ADAMW, images, _CLASSES, batch)
+    tokens = partial(torch.randint, _VOCABULARY, (batch, length))
+    for reader in (BERT, LSTM):
+        name, model = f"{reader.__name__} ({batch}x{length})", partial(reader, _VOCABULARY)
+        yield Task(name, model, _ADAMW, tokens, _VOCABULARY, batch * length)
 
 
 def _training_step(task: Task, side: Side) -> Step:
