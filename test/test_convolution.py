@@ -84,3 +84,17 @@ def test_bad_operands_are_refused():
         torch.ops.aten.convolution_overrideable(image[:, :2], weight, None, *settings)
     with pytest.raises(RuntimeError, match="expected grad_output of size"):
         torch.ops.aten.convolution_backward(image, image, weight, None, *settings, [True] * 3)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding", "plane"),
+    [(3, 1, 1, (9, 37)), (3, 2, 1, (12, 35)), ((1, 4), (2, 1), (2, 0), (6, 5)), (5, 2, 0, (8, 6))],
+)
+@pytest.mark.parametrize("layer", [nn.Conv2d, nn.ConvTranspose2d])
+def test_depthwise_planes(layer, kernel, stride, padding, plane):
+    images = torch.randn(3, 5, *plane, requires_grad=True)
+    assert_parity(layer(5, 5, kernel, stride, padding, groups=5), images)
+
+
+def test_pointwise_convolution_of_large_images():
+    assert_parity(nn.Conv2d(9, 70, 1), torch.randn(3, 9, 13, 11, requires_grad=True))

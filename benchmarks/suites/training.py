@@ -20,6 +20,8 @@ _SMOOTH_TOLERANCE = 1e-3
 _RELU_TOLERANCE = 0.2
 
 _SGD = partial(torch.optim.SGD, lr=1e-3, momentum=0.9)
+# These nets start with such large gradients that, at the rate above, rounding decides their path.
+_GENTLE_SGD = partial(torch.optim.SGD, lr=1e-6, momentum=0.9)
 # At the default rate the one batch is soon learnt, and its gradients turn into slow denormals.
 _ADAMW = partial(torch.optim.AdamW, lr=1e-4)
 
@@ -100,7 +102,7 @@ def _more_tasks(size: Sizes) -> Iterator[Task]:
     shape = f"({batch}x3x{pixels}x{pixels})"
     for convnet in (ResNet50, MobileNet):
         name, model = f"{convnet.__name__} {shape}", partial(convnet, _CLASSES)
-        yield Task(name, model, _SGD, images, _CLASSES, batch, _RELU_TOLERANCE)
+        yield Task(name, model, _GENTLE_SGD, images, _CLASSES, batch, _RELU_TOLERANCE)
     yield Task(
         f"U-Net {shape}", partial(UNet, 4), _SGD, images, 4, batch * pixels**2, _RELU_TOLERANCE
     )

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "aten/depthwise.h"
 #include "aten/libraries.h"
 #include "aten/product.h"
 #include "aten/tensors.h"
@@ -146,6 +147,7 @@ void multiply_phases(const Convolution& c, const Product& p, const Padded& sourc
 void Convolution::to_result(const Tensor& image, const Tensor& weight, const Tensor& bias,
                             const Tensor& result) const {
   if (convolve_by_library(*this, ConvolutionOutput::Result, image, weight, result, bias)) return;
+  if (convolve_depthwise(*this, ConvolutionOutput::Result, image, weight, result, bias)) return;
   const Padded source = pad_image(*this, image, weight, result);
   Product p = across_channels(*this, source, weight, bias, result, 0);
   for (size_t d = 0; d < stride.size(); ++d) {
@@ -159,6 +161,7 @@ void Convolution::to_result(const Tensor& image, const Tensor& weight, const Ten
 void Convolution::to_image(const Tensor& result, const Tensor& weight, const Tensor& bias,
                            const Tensor& image) const {
   if (convolve_by_library(*this, ConvolutionOutput::Image, image, weight, result, bias)) return;
+  if (convolve_depthwise(*this, ConvolutionOutput::Image, image, weight, result, bias)) return;
   c10::SmallVector<Phases, 3> phases;
   Reaches reaches(stride.size());
   bool has_gaps = false;
@@ -186,6 +189,7 @@ void Convolution::to_image(const Tensor& result, const Tensor& weight, const Ten
 
 void Convolution::to_weight(const Tensor& image, const Tensor& result, const Tensor& weight) const {
   if (convolve_by_library(*this, ConvolutionOutput::Weight, image, weight, result)) return;
+  if (convolve_depthwise(*this, ConvolutionOutput::Weight, image, weight, result)) return;
   const Padded source = pad_image(*this, image, weight, result);
   const int64_t outputs = weight.size(0) / groups, inputs = weight.size(1);
   Product p{name, source.memory, result, weight};

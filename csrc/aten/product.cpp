@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "aten/libraries.h"
 #include "kernels/contraction.h"
@@ -99,6 +100,20 @@ void multiply_by_tiles(const Product& p, ScalarType type) {
                                           .type = type});
 }
 
+// The images of a 1x1 convolution are each a dense matrix, though together they are not one.
+void batch_dense_rows(Product& p) {
+  constexpr int64_t kLongRun = 128;
+  if (p.batch.size != 1 || p.rows.size() < 2) return;
+  int64_t run = 1;
+  for (const Axis& axis : p.rows | std::views::drop(1) | std::views::reverse) {
+    if (axis.left != run || axis.out != run) return;
+    run *= axis.size;
+  }
+  if (run < kLongRun) return;
+  p.batch = p.rows.front();
+  p.rows.erase(p.rows.begin());
+}
+
 }  // namespace
 
 Value relu(Value x) {
@@ -119,6 +134,7 @@ void multiply(Product p) {
              m * n * k <= kTinyVolume) {
     multiply_by_reduction(p);
   } else {
+    batch_dense_rows(p);
     multiply_by_tiles(p, type);
   }
 }

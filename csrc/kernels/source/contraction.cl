@@ -19,10 +19,13 @@ FILL_OFFSETS(m_offsets, first_m, height, m);
 // Rows past the end repeat the last one, and their sums are never stored.
 for (int row = 0; row < 2 * ROWS; ++row) m_offsets[height + row] = m_offsets[height - 1];
 
+c${batch_dim} = batch;
 for (i64 first_k = 0; first_k < k; first_k += block_k) {
   const int depth = m_min(block_k, k - first_k);
   FILL_OFFSETS(k_offsets, first_k, depth, k);
   for (int top = 0; top < height; top += ROWS) {
+    // Sums that are stored at once can all pass through the same cache lines.
+    T* strip = tile + (LANES_ALONG_M || block_k < k ? top * pitch : 0);
     const GLOBAL T* rows[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) rows[r] = a + m_offsets[top + r];
     NO_UNROLL for (int panel = 0; panel < panels; ++panel) {
@@ -40,14 +43,30 @@ for (i64 first_k = 0; first_k < k; first_k += block_k) {
         }
       }
       UNROLL for (int r = 0; r < ROWS; ++r) {
-        Vector* totals = (Vector*)(tile + (top + r) * pitch + panel * PANEL);
+        Vector* totals = (Vector*)(strip + r * pitch + panel * PANEL);
         UNROLL for (int v = 0; v < VECTORS; ++v) totals[v] = first_k ? totals[v] + sums[r][v] : sums[r][v];
       }
     }
+#if !LANES_ALONG_M
+    // These stores drain while the next strip is being summed.
+    if (first_k + depth < k) continue;
+    for (int column = 0, count; column < width; column += count) {
+      ${locate_row}
+      ${locate_column}
+      count = m_min(size0 - c0, (i64)(width - column));
+      NO_UNROLL for (int r = 0; r < m_min(ROWS, height - top); ++r) {
+        ${hoisted}
+        SIMD for (i64 lane = 0; lane < count; ++lane) {
+          const T input = strip[r * pitch + column + lane];
+          ${body}
+        }
+        ${next_row}
+      }
+    }
+#endif
   }
 }
 
-c${batch_dim} = batch;
 #if LANES_ALONG_M
 for (int left = 0; left < width; left += 4) {
   T columns[4][MAX_M + 4] ALIGNED;
@@ -65,21 +84,6 @@ for (int left = 0; left < width; left += 4) {
         ${body}
       }
     }
-  }
-}
-#else
-for (int column = 0, count; column < width; column += count) {
-  int top = 0;
-  ${locate_row}
-  ${locate_column}
-  count = m_min(size0 - c0, (i64)(width - column));
-  for (; top < height; ++top) {
-    ${hoisted}
-    SIMD for (i64 lane = 0; lane < count; ++lane) {
-      const T input = tile[top * pitch + column + lane];
-      ${body}
-    }
-    ${next_row}
   }
 }
 #endif
