@@ -1,4 +1,4 @@
-"""Every row of the pointwise table, against the CPU."""
+"""The rows of the pointwise table, against the CPU."""
 
 import itertools
 import math
@@ -15,7 +15,11 @@ aten = torch.ops.aten
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, -3.0, 1e-20, 30.0, math.inf, -math.inf, math.nan]
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
-NAMES = sorted({name for row in ROWS for name in row.operators.split()})
+# Special functions have tests of their own, because the CPU's are wrong in places: its Airy function
+# by 3e-6, and its polynomials at NaN.
+NAMES = sorted(
+    {name for row in ROWS if "rare_" not in row.expression for name in row.operators.split()}
+)
 # The CPU's kernel needs a buffer from its forward pass, so the gradient test covers this one.
 NAMES.remove("log_sigmoid_backward")
 ARGUMENTS = {

@@ -32,6 +32,11 @@ Tiling tiling_for(const driver::DeviceInfo& device, ScalarType type, int64_t n) 
   Tiling tiling;
   tiling.width = device.vector_bytes / c10::elementSize(type);
   tiling.vectors = has_32_registers && n > 2 * tiling.width ? 4 : 2;
+  if (n <= tiling.width) {
+    // Eight sums are the fewest that keep two multiply-add units busy.
+    tiling.vectors = 1;
+    tiling.rows = 8;
+  }
   tiling.max_n = 1024 / c10::elementSize(type);
   tiling.max_tile = 192 * tiling.max_n;
   return tiling;

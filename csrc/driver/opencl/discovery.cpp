@@ -1,4 +1,5 @@
 // Finds an OpenCL implementation and chooses its devices.
+#include <ftw.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -32,8 +33,12 @@ const std::string& pocl_scratch_folder() {
   static const pid_t owner = getpid();
   if (!mkdtemp(folder.data())) throw std::runtime_error("cannot create the folder " + folder);
   atexit([] {
-    std::error_code ignored;
-    if (getpid() == owner) fs::remove_all(folder, ignored);
+    if (getpid() != owner) return;
+    // The libtorch of some wheels exports a std::filesystem::remove_all that crashes.
+    const auto remove = [](const char* path, const struct stat*, int, FTW*) {
+      return ::remove(path);
+    };
+    nftw(folder.c_str(), remove, 16, FTW_DEPTH | FTW_PHYS);
   });
   return folder;
 }
