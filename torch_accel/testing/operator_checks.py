@@ -109,7 +109,7 @@ def _is_checkable(func: Any, arguments: Any) -> bool:
 
 
 def _placed(arguments: Any, place: Placement) -> Any:
-    placed = pytree.tree_map_only((Tensor, torch.device), place, arguments)
+    placed = pytree.tree_map_only((Tensor, torch.device, torch.dtype), place, arguments)
     return pytree.tree_map_only(Tensor, Tensor.detach, placed)
 
 

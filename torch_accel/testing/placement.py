@@ -47,6 +47,8 @@ class Placement:
             return module.double() if self._in_fp64 else module
         if isinstance(value, torch.device):
             return torch.device(self._device)
+        if isinstance(value, torch.dtype) and self._in_fp64:
+            return widened(value)
         return copy.deepcopy(value)
 
     def _copy_tensor(self, tensor: Tensor) -> Tensor:

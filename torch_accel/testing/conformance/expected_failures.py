@@ -20,12 +20,6 @@ _TEST_NN = r"test_nn(_xpu)?\.py"
 
 EXPECTED_FAILURES = [
     ExpectedFailure(
-        "module_db",
-        r"nn\.CTCLoss",
-        "The CPU misreads concatenated targets that are not contiguous: its loss differs from its "
-        "own loss for a contiguous copy.",
-    ),
-    ExpectedFailure(
         "op_db",
         "kthvalue",
         "Which of several equal elements the index names is unspecified. npu's order is stable.",
@@ -36,6 +30,19 @@ EXPECTED_FAILURES = [
         "mode",
         "Which of several equal elements the index names is unspecified. npu names the last.",
         ("bool",),
+    ),
+    ExpectedFailure(
+        "op_db",
+        "topk",
+        "Which of several equal elements the indices name is unspecified.",
+        ("int64",),
+    ),
+    ExpectedFailure(
+        "op_db",
+        "native_batch_norm|_batch_norm_with_update",
+        "With half-precision parameters the saved statistics are in half precision too, on both "
+        "devices. Their rounding moves small gradients past the default tolerance.",
+        ("float16",),
     ),
     ExpectedFailure(
         "op_db",
