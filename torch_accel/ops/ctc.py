@@ -11,7 +11,6 @@ from torch import Tensor
 from torch_accel import _C
 from torch_accel.ops._checks import require, require_dtype, require_floating
 from torch_accel.ops._registry import composition
-from torch_accel.ops.on_demand.rules import has_fp64
 
 Lengths = Tensor | list[int]
 
@@ -68,8 +67,7 @@ def _prepare(
 
 def _emissions(log_probs: Tensor, states: Tensor) -> Tensor:
     emissions = log_probs.gather(2, states.expand(len(log_probs), -1, -1))
-    # Log-likelihoods reach the hundreds, where float32 leaves a gradient only four good digits.
-    return emissions.double() if has_fp64(emissions.device) else emissions.float()
+    return emissions.to(torch.promote_types(emissions.dtype, torch.float32))
 
 
 def _forward_variables(emissions: Tensor, states: Tensor) -> Tensor:
