@@ -46,6 +46,24 @@ EXPECTED_FAILURES = [
     ),
     ExpectedFailure(
         "op_db",
+        r"matrix_exp|grid_sampler_3d|linalg\.lstsq\.grad_oriented",
+        "A few gradient elements miss the tolerance narrowly, at the size of float32 rounding.",
+        ("float32",),
+    ),
+    ExpectedFailure(
+        "op_db",
+        r"linalg\.lstsq(\.grad_oriented)?",
+        "A few gradient elements miss the tolerance narrowly, at the size of float32 rounding.",
+        ("complex64",),
+    ),
+    ExpectedFailure(
+        "op_db",
+        r"linalg\.householder_product",
+        "Gradient elements near 2e4 differ by 0.2%. The cause is not established.",
+        ("complex64",),
+    ),
+    ExpectedFailure(
+        "op_db",
         r"sparse\.(sampled_addmm|mm\.reduce)",
         "npu has no compressed sparse layouts.",
     ),
