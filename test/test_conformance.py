@@ -62,7 +62,7 @@ def conformance(folder, *arguments):
 
 
 def test_seeded_slice_of_every_suite(tmp_path):
-    status, report = conformance(tmp_path, "--fraction", 0.04, "--samples", 2, "--seed", 1)
+    status, report = conformance(tmp_path, "--fraction", 0.04, "--samples", 2)
     assert status == 0, report.markdown()
     right = [case for case, verdict in report.verdicts.items() if verdict.outcome.is_right]
     assert {case.suite for case in right} == set(SUITES)
