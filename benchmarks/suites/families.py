@@ -29,7 +29,7 @@ def families(size: Sizes) -> Iterator[Case]:
     yield function_case("vector @ matrix", torch.matmul, (n,), square)
     for rows in (4, 8):
         yield function_case(f"linear, {rows} rows", F.linear, (rows, n), square)
-    small = size(256), size(24), size(24)
+    small = size(256), *[size(24)] * 2
     yield function_case("bmm, small matrices", torch.bmm, small, small)
 
     images = size(8), 64, size(56), size(56)

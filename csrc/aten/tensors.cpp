@@ -1,6 +1,7 @@
 #include "aten/tensors.h"
 
 #include <ATen/EmptyTensor.h>
+#include <c10/util/ScopeExit.h>
 
 namespace npu::aten {
 namespace {
@@ -23,11 +24,10 @@ at::Tensor new_tensor(c10::Device device, c10::ScalarType dtype, at::IntArrayRef
               device, " beside npu");
   constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
   // The allocator serves the current device.
-  struct Restore {
-    DeviceIndex previous = current_device();
-    ~Restore() { current_device() = previous; }
-  } restore;
-  current_device() = resolve_device(device.index());
+  DeviceIndex& current = current_device();
+  const DeviceIndex wanted = device.has_index() ? device.index() : current;
+  const auto restore = c10::make_scope_exit(
+      [&current, previous = std::exchange(current, wanted)] { current = previous; });
   return strides.empty()
              ? at::detail::empty_generic(sizes, device_allocator(), kKeys, dtype, std::nullopt)
              : at::detail::empty_strided_generic(sizes, strides, device_allocator(), kKeys, dtype);

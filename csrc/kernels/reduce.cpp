@@ -171,13 +171,14 @@ ReduceKernel::ReduceKernel(Stream& stream, const Program& program, const ReduceP
   has_final_pass_ = stages.store_pass == stages.count;
   parts_ = length > 0 ? ceil_div(length, plan.part_length) : 1;
 
-  const int slots = plan.lanes_are_rows && device.kind == driver::DeviceKind::Cpu
-                        ? 1024
-                        : device.vector_bytes;  // Four vectors of floats.
+  // Every value of a row takes an array of this size, on the stack.
+  const int column_slots = program.nodes.size() <= 16 ? 4096 : 1024;
+  const int slots = plan.lanes_are_rows ? column_slots : device.vector_bytes;  // Or four vectors.
   const int64_t cost = cost_of(program, plan.lanes_are_rows ? plan.reduced_rank : 0);
   const int64_t wanted = ceil_div(work_items_for(stream, cost), parts_);
   // Wide blocks read memory best, so columns are shared out only as far as there are cores.
-  const int64_t column_cuts = ceil_div(std::min<int64_t>(wanted, device.compute_units), rows);
+  const int64_t column_cuts =
+      ceil_div(std::min<int64_t>(wanted, ceil_div(device.compute_units, parts_)), rows);
   const int64_t block_columns =
       std::min<int64_t>(slots, round_up(ceil_div(columns, column_cuts), 16));
   const int64_t column_blocks = ceil_div(columns, block_columns);

@@ -1,7 +1,11 @@
+#include <utility>
+
 #include "driver/opencl/opencl.h"
 
 namespace npu::driver::opencl {
 namespace {
+
+constexpr int kMaxBatch = 16;
 
 cl::Memory memory_of(const Buffer& buffer) {
   return static_cast<const ClBuffer&>(buffer).memory.get();
@@ -62,9 +66,14 @@ class ClQueue final : public Queue {
     }
     check(cl::SetKernelArg(handle, position, arguments.size(), arguments.data()), "clSetKernelArg");
     const size_t items = grid.groups * grid.group_size;
-    submit(cl::EnqueueNDRangeKernel(queue_, handle, 1, nullptr, &items, &grid.group_size, 0,
-                                    nullptr, nullptr),
-           "clEnqueueNDRangeKernel");
+    // Waking the device costs more than a kernel of one work item takes, so those go in batches.
+    const bool opens_batch = items == 1 && !batch_start_;
+    if (opens_batch) batch_start_ = create("clCreateUserEvent", cl::CreateUserEvent, context_);
+    const cl::Int status =
+        cl::EnqueueNDRangeKernel(queue_, handle, 1, nullptr, &items, &grid.group_size, opens_batch,
+                                 opens_batch ? &batch_start_ : nullptr, nullptr);
+    if (status == cl::SUCCESS && items == 1 && ++batch_size_ < kMaxBatch) return;
+    submit(status, "clEnqueueNDRangeKernel");
   }
 
   std::shared_ptr<Event> record() override {
@@ -84,12 +93,20 @@ class ClQueue final : public Queue {
 
  private:
   void submit(cl::Int status, const char* call) {
+    if (const cl::Event start = std::exchange(batch_start_, nullptr)) {
+      batch_size_ = 0;
+      check(cl::SetUserEventStatus(start, cl::COMPLETE), "clSetUserEventStatus");
+      cl::ReleaseEvent(start);
+    }
     check(status, call);
     check(cl::Flush(queue_), "clFlush");
   }
 
   cl::Context context_;
   cl::Queue queue_;
+  // Holds back the kernels enqueued since it was made, until any other command follows them.
+  cl::Event batch_start_ = nullptr;
+  int batch_size_ = 0;
 };
 
 }  // namespace
