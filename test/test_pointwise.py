@@ -15,8 +15,8 @@ aten = torch.ops.aten
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, -3.0, 1e-20, 30.0, math.inf, -math.inf, math.nan]
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
-# Special functions have tests of their own, because the CPU's are wrong in places: its Airy function
-# by 3e-6, and its polynomials at NaN.
+# Special functions have tests of their own, because the CPU's are wrong in places: its Airy
+# function by 3e-6, and its polynomials at NaN.
 NAMES = sorted(
     {name for row in ROWS if "rare_" not in row.expression for name in row.operators.split()}
 )

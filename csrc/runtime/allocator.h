@@ -34,8 +34,6 @@ struct Block {
   c10::SmallVector<Stream*, 1> other_streams;
   // How many operators have been asked to write the block since it was allocated.
   std::atomic<int64_t> writes = 0;
-  // What the kernels have derived from the block's contents. It goes when the block does.
-  std::shared_ptr<void> derived;
   // Set when a deferred write failed. Reading the block raises this, not a wrong value.
   std::shared_ptr<const std::string> failure;
 };

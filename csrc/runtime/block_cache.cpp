@@ -131,7 +131,6 @@ void BlockCache::release(Block* block) {
   count(stats.requested_bytes, *block->segment, -block->requested);
   block->writes.store(0, std::memory_order_relaxed);
   block->failure.reset();
-  block->derived.reset();
   // Events come later, in reclaim_shared: recording one flushes, which a free must never do.
   block->other_streams.empty() ? make_free(block) : shared_.push_back({block, {}});
 }
