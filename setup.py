@@ -31,7 +31,8 @@ def _files(*patterns: str) -> list[str]:
 
 # Read before the extension loads, which under another torch could crash.
 Path("torch_accel/_built_with.py").write_text(f'TORCH_VERSION = "{torch.__version__}"\n')
-generated = generate(Path("build") / f"generated-torch-{torch.__version__}")
+build_folder = f"build/torch-{torch.__version__}"
+generated = generate(Path(build_folder) / "generated")
 
 extension = CppExtension(
     "torch_accel._C",
@@ -50,4 +51,12 @@ extension = CppExtension(
         f"-idirafter{pybind11.get_include()}",
     ],
 )
-setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
+setup(
+    ext_modules=[extension],
+    cmdclass={"build_ext": BuildExtension},
+    # An editable install would otherwise throw its object files away.
+    options={
+        "build": {"build_base": build_folder},
+        "build_ext": {"build_temp": f"{build_folder}/objects"},
+    },
+)
