@@ -66,10 +66,4 @@ MapKernel::MapKernel(Stream& stream, Program& program) : launch(stream, "map", p
   };
 }
 
-void run_map(Stream& stream, Program program) {
-  if (product(program.sizes) == 0) return;
-  normalize(program);
-  MapKernel(stream, program).run();
-}
-
 }  // namespace npu::kernels

@@ -18,6 +18,4 @@ class MapKernel {
   int64_t work_items_;
 };
 
-void run_map(Stream& stream, Program program);
-
 }  // namespace npu::kernels
