@@ -32,7 +32,14 @@ def _train(model: torch.nn.Module, inputs: torch.Tensor, steps: int) -> None:
 def _random_chains(repeats: int) -> None:
     """With two repeats, the worst case: each window earns its kernel and never uses it again."""
     choose = random.Random(0)
-    links = [torch.sin, torch.tanh, torch.neg, torch.abs, F.relu, F.silu]
+    links: list[Callable[[torch.Tensor], torch.Tensor]] = [
+        torch.sin,
+        torch.tanh,
+        torch.neg,
+        torch.abs,
+        F.relu,
+        F.silu,
+    ]
     x = torch.ones(1000, device="npu")
     for _ in range(300):
         chain = choose.choices(links, k=8)
