@@ -102,7 +102,8 @@ def test_upstreams_own_way(upstream_file):
     upstream_file.write_text(f"import torch_accel\n{UPSTREAM_STYLE_FILE}\nrun_tests()\n")
     result = subprocess.run(
         [sys.executable, upstream_file, "-v", "-k", "test_right"],
-        env={**os.environ, "PYTORCH_TESTING_DEVICE_ONLY_FOR": "privateuse1"},
+        # Under CI, upstream's run_tests wants the reporting tools of PyTorch's own CI.
+        env={**os.environ, "PYTORCH_TESTING_DEVICE_ONLY_FOR": "privateuse1", "CI": ""},
         capture_output=True,
         text=True,
         timeout=300,
