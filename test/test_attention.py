@@ -3,15 +3,9 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as attention
 
-import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def _on_device_only():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 def heads(count, length, features=16, dtype=torch.float32):

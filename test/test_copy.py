@@ -8,10 +8,7 @@ import torch_accel
 ROUTES = [("cpu", "npu"), ("npu", "cpu"), ("npu", "npu")]
 
 
-@pytest.fixture(autouse=True)
-def no_fallback():
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 def assert_same(run):

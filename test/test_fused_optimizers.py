@@ -4,15 +4,9 @@ import pytest
 import torch
 from torch.optim import SGD, Adam, AdamW
 
-import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def _on_device_only():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 def tensors():

@@ -13,11 +13,7 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 assert_fusion_parity = TestCase().assertFusionParity
 
 
-@pytest.fixture(autouse=True)
-def on_device():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 def launches(fn, *inputs):

@@ -6,12 +6,7 @@ import torch
 import torch_accel
 from torch_accel.testing import assert_parity
 
-
-@pytest.fixture(autouse=True)
-def _on_device_only():
-    torch.manual_seed(0)
-    with torch_accel.fallback("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_fallback")
 
 
 @pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax])
