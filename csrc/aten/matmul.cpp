@@ -57,7 +57,7 @@ void multiply_and_add(Product p, const Tensor& self, const Scalar& beta, const S
 }
 
 Value gelu(Value x) {
-  return compute("$0 * ($T)0.5 * (1 + m_erf($0 * $1))", {x, M_SQRT1_2});
+  return compute("$0 * m_normal_cdf($0)", {x});
 }
 
 Tensor dot(const Tensor& self, const Tensor& other) {
