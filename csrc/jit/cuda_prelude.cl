@@ -34,7 +34,6 @@ typedef unsigned long u64;
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
-#define PREFETCH(address)
 #define SIMD
 #define SIMD_WIDE
 

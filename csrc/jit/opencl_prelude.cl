@@ -50,12 +50,10 @@ typedef ulong u64;
 // For a few iterations, which the compiler would otherwise unroll into scalar code.
 #define SIMD_SHORT PRAGMA(clang loop vectorize(assume_safety) unroll(disable))
 #define NO_UNROLL PRAGMA(clang loop unroll(disable))
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
 #else
 #define SIMD_LOOP(width, copies)
 #define SIMD_SHORT
 #define NO_UNROLL
-#define PREFETCH(address)
 #endif
 // Both promise that iterations are independent. The wide form hides instruction latency.
 #define SIMD SIMD_LOOP(VECTOR_FLOATS, 1)

@@ -34,12 +34,6 @@ int64_t product(c10::ArrayRef<int64_t> sizes) {
   return count;
 }
 
-Dims dense_strides(c10::ArrayRef<int64_t> sizes) {
-  Dims strides(sizes.size(), 1);
-  for (size_t d = 1; d < sizes.size(); ++d) strides[d] = strides[d - 1] * sizes[d - 1];
-  return strides;
-}
-
 ScalarType Value::type() const {
   return math_type(program->nodes[id].dtype);
 }

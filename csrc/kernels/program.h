@@ -31,7 +31,6 @@ struct Dims : c10::SmallVector<int64_t, 4> {
 };
 
 int64_t product(c10::ArrayRef<int64_t> sizes);
-Dims dense_strides(c10::ArrayRef<int64_t> sizes);
 
 // Maps the iteration space to memory or, if dtype is Undefined, to the number i . strides.
 struct Operand {
