@@ -3,6 +3,8 @@ import torch
 
 from torch_accel.testing import assert_parity
 
+pytestmark = pytest.mark.usefixtures("no_fallback")
+
 
 @pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
 @pytest.mark.parametrize("bias", [True, False])
