@@ -8,8 +8,8 @@
 #include <torch/library.h>
 
 #include "aten/arrays.h"
+#include "aten/cell_programs.h"
 #include "aten/product.h"
-#include "aten/recurrence_cells.h"
 #include "aten/tensors.h"
 #include "kernels/cpu/vectors.h"
 

@@ -1,13 +1,13 @@
 // On an accelerator, PyTorch's LSTM and GRU call fused cells that have no CPU kernel to fall back
 // to. They are composed here from differentiable operators, which the fusion window joins.
 #include <ATen/TensorOperators.h>
-#include <ATen/core/Tensor.h>
 #include <torch/library.h>
+
+#include "aten/cell_equations.h"
 
 namespace npu::aten {
 namespace {
 
-using at::Tensor;
 using Bias = const std::optional<Tensor>&;
 
 Tensor biased(const Tensor& gates, Bias bias) {
@@ -20,21 +20,19 @@ Tensor no_workspace(const Tensor& like) {
 }
 
 std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& from_input, const Tensor& from_hidden,
-                                             const Tensor& cell, Bias input_bias,
+                                             const Tensor& previous_cell, Bias input_bias,
                                              Bias hidden_bias) {
   const auto gates =
       (biased(from_input, input_bias) + biased(from_hidden, hidden_bias)).chunk(4, 1);
-  const Tensor next = gates.at(1).sigmoid() * cell + gates.at(0).sigmoid() * gates.at(2).tanh();
-  return {gates.at(3).sigmoid() * next.tanh(), next, no_workspace(cell)};
+  const cell::LstmStep<Tensor> step(gates, previous_cell);
+  return {step.hidden, step.cell, no_workspace(previous_cell)};
 }
 
 std::tuple<Tensor, Tensor> gru_cell(const Tensor& from_input, const Tensor& from_hidden,
                                     const Tensor& hidden, Bias input_bias, Bias hidden_bias) {
   const auto x = biased(from_input, input_bias).chunk(3, 1);
   const auto h = biased(from_hidden, hidden_bias).chunk(3, 1);
-  const Tensor reset = (x.at(0) + h.at(0)).sigmoid(), update = (x.at(1) + h.at(1)).sigmoid();
-  const Tensor candidate = (x.at(2) + reset * h.at(2)).tanh();
-  return {(hidden - candidate) * update + candidate, no_workspace(hidden)};
+  return {cell::GruStep<Tensor>(x, h, hidden).hidden, no_workspace(hidden)};
 }
 
 void register_cells(torch::Library& library) {

@@ -1,15 +1,11 @@
-#include "aten/recurrence_cells.h"
+#include "aten/cell_programs.h"
+
+#include "aten/cell_equations.h"
 
 namespace npu::aten {
 namespace {
 
-Value sigmoid(Value x) {
-  return compute("m_sigmoid($0)", {x});
-}
-
-Value tanh(Value x) {
-  return compute("m_tanh($0)", {x});
-}
+using cell::tanh_of;
 
 Value through_sigmoid(Value grad, Value result) {
   return compute("$0 * (1 - $1) * $1", {grad, result});
@@ -28,15 +24,15 @@ Value gate(const Cell::Inputs& in, int which) {
 }
 
 Cell::Outputs lstm(const Cell::Inputs& in) {
-  const Value input = sigmoid(gate(in, 0)), forget = sigmoid(gate(in, 1));
-  const Value candidate = tanh(gate(in, 2)), output = sigmoid(gate(in, 3));
-  const Value cell = forget * in.state[1] + input * candidate;
-  return {{output * tanh(cell), cell}, {input, forget, candidate, output, in.state[1]}};
+  const cell::LstmStep<Value> step({gate(in, 0), gate(in, 1), gate(in, 2), gate(in, 3)},
+                                   in.state[1]);
+  return {{step.hidden, step.cell},
+          {step.input, step.forget, step.candidate, step.output, in.state[1]}};
 }
 
 Cell::Gradients lstm_backward(const Values& grad, const Values& saved, Value) {
   const Value input = saved[0], forget = saved[1], candidate = saved[2], output = saved[3];
-  const Value squashed = tanh(forget * saved[4] + input * candidate);
+  const Value squashed = tanh_of(forget * saved[4] + input * candidate);
   const Value cell = grad[1] + through_tanh(grad[0] * output, squashed);
   const Values gates{
       through_sigmoid(cell * candidate, input), through_sigmoid(cell * saved[4], forget),
@@ -45,10 +41,8 @@ Cell::Gradients lstm_backward(const Values& grad, const Values& saved, Value) {
 }
 
 Cell::Outputs gru(const Cell::Inputs& in) {
-  const Value reset = sigmoid(gate(in, 0)), update = sigmoid(gate(in, 1));
-  const Value candidate = tanh(in.from_input[2] + reset * in.from_hidden[2]);
-  return {{(in.state[0] - candidate) * update + candidate},
-          {reset, update, candidate, in.from_hidden[2]}};
+  const cell::GruStep<Value> step(in.from_input, in.from_hidden, in.state[0]);
+  return {{step.hidden}, {step.reset, step.update, step.candidate, in.from_hidden[2]}};
 }
 
 Cell::Gradients gru_backward(const Values& grad, const Values& saved, Value hidden) {
@@ -63,7 +57,7 @@ Cell::Gradients gru_backward(const Values& grad, const Values& saved, Value hidd
 
 template <bool kRelu>
 Cell::Outputs plain(const Cell::Inputs& in) {
-  const Value hidden = kRelu ? compute("m_max($0, ($T)0)", {gate(in, 0)}) : tanh(gate(in, 0));
+  const Value hidden = kRelu ? compute("m_max($0, ($T)0)", {gate(in, 0)}) : tanh_of(gate(in, 0));
   return {{hidden}, {hidden}};
 }
 
