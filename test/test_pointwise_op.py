@@ -53,6 +53,13 @@ def test_a_single_number_may_stay_on_the_cpu():
     assert_parity(lambda x, beta: swish(x, beta.cpu()), leaf(5, 70), leaf())
 
 
+def test_negated_views_and_tensors_of_zeros_without_memory():
+    assert_parity(lambda z: swish(z.conj().imag, 1.5), torch.randn(9, dtype=torch.complex64))
+    assert_parity(
+        lambda x: swish(x, torch._efficientzerotensor(9, device=x.device)), torch.randn(9)
+    )
+
+
 def test_it_fuses_with_its_neighbours():
     x = torch.randn(300).npu()
     with torch_accel.fusion("always"), torch_accel.trace_fusion() as trace:
@@ -151,6 +158,7 @@ def test_a_compiler_error_spares_pending_work(mode):
         ("f(a, b, c, d, e, f, g, h, i)", "a", {}, "the limit is 8"),
         ("f(x)", "#define lane 0\nreturn x;", {}, "preprocessor"),
         ("f(x)", "T a[2] = {x, x}; return a[0];", {}, "arrays"),
+        ("f(x)", "x *= 2; x + 1", {}, "needs a `return`"),
         ("f(x)", "x", {"derivatives": {"y": "1"}}, "'y', which is no input"),
     ],
 )

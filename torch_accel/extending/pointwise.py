@@ -118,9 +118,12 @@ def _function(name: str, inputs: list[str], code: str) -> str:
         if character in code:
             raise ValueError(f"{name}: pointwise code cannot have {what}. A RawKernel can")
     code = _DECIMAL.sub(r"((REAL)\g<0>)", code)
-    statements = code if re.search(r"\breturn\b", code) else f"return {code.rstrip()};"
+    if not re.search(r"\breturn\b", code):
+        if re.search(r";\s*[^;\s]", code):
+            raise ValueError(f"{name}: code with several statements needs a `return`")
+        code = f"return {code.rstrip()};"
     parameters = ", ".join(f"T {each}" for each in inputs)
-    return f"FN T FUNCTION({parameters}) {{\n{_source.in_dialect(name, statements)}return 0;\n}}"
+    return f"FN T FUNCTION({parameters}) {{\n{_source.in_dialect(name, code)}return 0;\n}}"
 
 
 def _save(ctx: Any, op: PointwiseOp, operands: Sequence[Operand]) -> list[Tensor | None]:
