@@ -105,6 +105,15 @@ def test_a_graphs_memory_is_private_until_it_is_gone():
     assert torch.npu.memory_reserved() == reserved
 
 
+def test_a_write_to_an_input_counts_even_if_the_tensor_is_then_dropped():
+    x = torch.zeros(4).npu()
+    graph, y = capture(lambda x=x: x * 2)
+    x.fill_(3)
+    del x
+    graph.replay()
+    assert y.tolist() == [6] * 4
+
+
 def test_graphs_can_share_a_pool():
     x = torch.ones(MIB).npu()
     pool = torch.npu.graph_pool_handle()

@@ -36,7 +36,7 @@ void drop(void* context) {
   if (!block || in_bad_fork()) return;
   const auto lock = lock_runtime();
   report_to_profiler(*block, -1);
-  if (block->references > 1) {
+  if (block->references > 1 && !Capture::any_keeps(*block)) {
     for (Stream* stream : Stream::all()) {
       if (stream->pending) stream->pending->forget(*block);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_set>
 
 #include "runtime/faults.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // Spares ordinary work the search for a capture.
 std::atomic<int> capturing_streams = 0;
+auto& all_kept_blocks = *new std::unordered_multiset<const Block*>;
 
 // One argument word that holds a stand-in.
 struct Patch {
@@ -44,6 +46,16 @@ Capture* Capture::of_current_stream(DeviceIndex device) {
   if (capturing_streams.load(std::memory_order_relaxed) == 0 || in_bad_fork()) return nullptr;
   const auto lock = lock_runtime();
   return device < device_count() ? Stream::current(device).capture : nullptr;
+}
+
+bool Capture::any_keeps(const Block& block) {
+  return all_kept_blocks.contains(&block);
+}
+
+Capture::~Capture() {
+  if (in_bad_fork()) return;
+  const auto lock = lock_runtime();
+  for (const auto& [block, kept] : kept_blocks) all_kept_blocks.erase(all_kept_blocks.find(block));
 }
 
 void Capture::join(Stream& stream) {
@@ -103,7 +115,8 @@ std::shared_ptr<driver::Event> Capture::record() {
 
 void Capture::keep(Block* block) {
   // The pool keeps its own memory, which the capture should be free to reuse.
-  if (block->segment->pool != pool.id()) kept_blocks.try_emplace(block, block);
+  if (block->segment->pool != pool.id() && kept_blocks.try_emplace(block, block).second)
+    all_kept_blocks.insert(block);
 }
 
 CapturedDraws& Capture::draws_of(const at::Generator& generator) {

@@ -36,7 +36,11 @@ class Capture : public std::enable_shared_from_this<Capture> {
   // The capture that the calling thread's work on this device goes to, if any. Takes the lock.
   static Capture* of_current_stream(DeviceIndex device);
 
+  // Whether some graph can use the block, whatever has become of its tensors.
+  static bool any_keeps(const Block& block);
+
   Capture(DeviceIndex device, PoolId pool) : device(device), pool(pool) {}
+  ~Capture();
 
   // The stream must have no pending work.
   void join(Stream& stream);
