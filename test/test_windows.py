@@ -67,6 +67,15 @@ def test_max_pool_breaks_ties_as_the_cpu_does():
     assert_parity(F.max_pool2d, image, 3, 2, 1, return_indices=True)
 
 
+def test_a_wide_sliding_window_needs_little_memory():
+    signal = torch.randn(1, 4, 6000)
+    on_device = signal.npu()
+    torch.npu.reset_peak_memory_stats()
+    before = torch.npu.memory_allocated()
+    torch.testing.assert_close(F.avg_pool1d(on_device, 400, 1).cpu(), F.avg_pool1d(signal, 400, 1))
+    assert torch.npu.max_memory_allocated() - before < 20 * signal.nbytes
+
+
 def max_pool_backward(grad, indices, **out):
     image = grad.new_ones(1, 4, 6)
     backward = torch.ops.aten.max_pool2d_with_indices_backward

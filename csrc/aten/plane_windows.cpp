@@ -19,6 +19,9 @@ constexpr int64_t kMinChannels = 3;
 constexpr int64_t kMinElements = 1 << 13;
 // Bounds the scratch memory, which has a whole vector to a pixel however few the channels are.
 constexpr int64_t kMaxPixels = 1 << 22;
+// A table with more taps than this must not have more than the larger tensor has elements. A wide
+// window that slides along a long signal would need gigabytes.
+constexpr int64_t kSmallTable = 1 << 20;
 
 // Views a tensor as (sample, channel, pixel), or gives nothing unless one of the last two is dense.
 Tensor as_planes(const Tensor& tensor, int64_t rank) {
@@ -28,6 +31,13 @@ Tensor as_planes(const Tensor& tensor, int64_t rank) {
   const auto strides = at::detail::computeStride(tensor.sizes(), tensor.strides(), shape);
   if (!strides || ((*strides)[1] != 1 && (*strides)[2] != 1)) return {};
   return tensor.as_strided(shape, *strides);
+}
+
+// The size of the larger table: that of the last dimension, or that of the others.
+int64_t most_taps(const Windows& windows, IntArrayRef outputs) {
+  int64_t of_rows = 1;
+  for (size_t d = 0; d + 1 < windows.size(); ++d) of_rows *= outputs[d] * windows[d].taps;
+  return std::max(of_rows, outputs.back() * windows.back().taps);
 }
 
 // Tabulates the joint taps of some neighbouring dimensions. The tensor holds the table's memory.
@@ -83,7 +93,8 @@ bool run_on_planes(const char* name, Kind kind, const Windows& windows, const Te
   const int64_t min_planes =
       std::max<int64_t>(kMinChannels, stream.device_info().compute_units * 3 / 2);
   if (kernels::uses_gpu_schedules(stream) || pixels > kMaxPixels ||
-      image.numel() / pixels < min_planes) {
+      image.numel() / pixels < min_planes ||
+      most_taps(windows, outputs) > std::max(kSmallTable, more)) {
     return false;
   }
 
