@@ -60,6 +60,11 @@ def test_one_launch_and_identical_bits(name):
     assert_fusion_parity(ONE_LAUNCH[name], *inputs)
 
 
+@pytest.mark.parametrize(("function", "count"), [(torch.abs, 1), (torch.exp, 2), (F.softplus, 2)])
+def test_a_broadcast_repeats_only_cheap_work(function, count):
+    assert launches(lambda x, y: x * function(y), torch.randn(12, 20), torch.randn(20)) == count
+
+
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, *FLOATS], ids=str)
 def test_each_operator_rounds_to_its_dtype(dtype):
     x = (torch.rand(1000) * 200).to(dtype)

@@ -1,5 +1,7 @@
 #include "kernels/cost.h"
 
+#include <cctype>
+
 namespace npu::kernels {
 namespace {
 
@@ -11,14 +13,32 @@ constexpr int64_t kCostlyFunction = 20;
 // Starting and ending a run of lanes.
 constexpr int64_t kRun = 400;
 
+// These take a few instructions. Any other function counts as costly, a user's too.
+constexpr std::string_view kCheapFunctions[] = {
+    "m_add",       "m_mul",        "m_sub",         "m_fma",       "m_max",
+    "m_min",       "m_sqrt",       "m_abs",         "m_neg",       "m_sign",
+    "m_copysign",  "m_clamp",      "m_lerp",        "m_floor",     "m_ceil",
+    "m_trunc",     "m_rint",       "m_div_trunc",   "m_div_floor", "m_fmod",
+    "m_remainder", "m_shift_left", "m_shift_right", "float_bits",  "double_bits"};
+
+bool is_in_name(unsigned char character) {
+  return std::isalnum(character) || character == '_';
+}
+
 }  // namespace
 
 bool is_costly(const Node& node) {
-  constexpr std::string_view kNames[] = {"exp", "log", "sin",     "cos",    "tan",   "erf",  "pow",
-                                         "cdf", "gam", "sigmoid", "random", "slope", "user_"};
-  return node.formula && std::ranges::any_of(kNames, [&](std::string_view name) {
-           return std::string_view(node.formula).find(name) != std::string_view::npos;
-         });
+  if (!node.formula) return false;
+  const char* word = node.formula;
+  for (const char* at = word; *at; ++at) {
+    if (is_in_name(*at)) continue;
+    const bool is_call = *at == '(' && at != word;
+    if (is_call &&
+        std::ranges::find(kCheapFunctions, std::string_view(word, at)) == std::end(kCheapFunctions))
+      return true;
+    word = at + 1;
+  }
+  return false;
 }
 
 int64_t cost_of(const Program& program, int lane_dim) {

@@ -5,7 +5,7 @@
 
 namespace npu::kernels {
 
-// Whether the node calls a transcendental function or draws a random number.
+// Whether the node calls a long function, such as a transcendental one or a random draw.
 bool is_costly(const Node& node);
 
 // Of running the program over its whole space on a CPU, in the unit of work_items_for.
