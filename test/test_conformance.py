@@ -106,6 +106,11 @@ def test_file_survives_crashes_and_hangs_and_can_resume(upstream_file, tmp_path,
     assert "test_fallback" in progress
     assert "test_right" not in progress
 
+    (tmp_path / "broken.py").write_text("raise ImportError('planted')")
+    status, stopped = conformance(tmp_path, tmp_path / "broken.py", upstream_file, "--resume")
+    assert status == 2
+    assert [verdict.outcome for verdict in stopped.verdicts.values()] == [Outcome.ON_DEVICE]
+
 
 def test_upstreams_own_way(upstream_file):
     upstream_file.write_text(f"import torch_accel\n{UPSTREAM_STYLE_FILE}\nrun_tests()\n")

@@ -84,7 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--resume",
         action="store_true",
-        help="keep the folder's on-device and skipped verdicts, and run only the other cases",
+        help="keep the selected cases' on-device and skipped verdicts, and run only the others",
     )
 
 
@@ -99,10 +99,14 @@ def run(suites: list[str], report: Path, resume: bool, **settings: Any) -> int:
         print(f"Cannot start: {error}", file=sys.stderr)
         return 2
 
-    results = Report(_command(suites, options), _machine(), options)
+    # A run that stops early must not lose the verdicts of suites that it has yet to load.
+    results = Report(_command(suites, options), _machine(), options, dict(settled))
     try:
+        selected: list[CaseId] = []
         for suite in suites or DEFAULT_SUITES:
-            _run_suite(suite, results, settled, folder)
+            selected += _run_suite(suite, results, settled, folder)
+        if selected:
+            results.verdicts = {case: results.verdicts[case] for case in selected}
     except SuiteError as error:
         print(f"Stopped: {error}", file=sys.stderr)
         return 2
@@ -111,7 +115,7 @@ def run(suites: list[str], report: Path, resume: bool, **settings: Any) -> int:
         return _INTERRUPTED
     finally:
         results.save(folder)
-    if not results.verdicts:
+    if not selected:
         print("No case was selected.", file=sys.stderr)
         return 2
     print(f"\n{results.summary()}\n")
@@ -121,12 +125,11 @@ def run(suites: list[str], report: Path, resume: bool, **settings: Any) -> int:
     return 0 if results.passed() else 1
 
 
-def _run_suite(suite: str, report: Report, settled: dict[CaseId, Verdict], folder: Path) -> None:
+def _run_suite(
+    suite: str, report: Report, settled: dict[CaseId, Verdict], folder: Path
+) -> list[CaseId]:
     print(f"Loading {suite}", flush=True)
     with contextlib.closing(Supervisor(suite, report.options, folder / "output.log")) as supervisor:
-        report.verdicts.update(
-            {case: settled[case] for case in supervisor.cases if case in settled}
-        )
         saved = time.monotonic()
         for number, case in enumerate(supervisor.cases, 1):
             if case in settled:
@@ -137,6 +140,7 @@ def _run_suite(suite: str, report: Report, settled: dict[CaseId, Verdict], folde
             if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                 report.save(folder)
                 saved = time.monotonic()
+    return supervisor.cases
 
 
 def _progress(case: CaseId, verdict: Verdict) -> str:
