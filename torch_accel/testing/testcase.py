@@ -12,6 +12,7 @@ import torch_accel
 from torch_accel.testing.equality import differences, promoted
 from torch_accel.testing.initialisation import statistic_mismatches
 from torch_accel.testing.mismatch import (
+    Agreement,
     dense_on_host,
     distance,
     identical,
@@ -96,13 +97,7 @@ class TestCase(unittest.TestCase):
         def check(left: Tensor, right: Tensor) -> str | None:
             if auto_trans_dtype:
                 left = left.detach().cpu().to(right.dtype)
-            limit = prec16 if right.dtype in (torch.float16, torch.bfloat16) else prec
-
-            def agree(a: Tensor, b: Tensor) -> Tensor:
-                size = torch.maximum(a.abs(), b.abs()).nan_to_num(nan=1, posinf=1).clamp(min=1)
-                return distance(a, b) <= limit * size
-
-            return tensor_mismatch(left, right, agree if is_inexact(right) else identical)
+            return tensor_mismatch(left, right, self._rtol_agreement(right, prec, prec16))
 
         if problems := list(differences(x, y, check)):
             self._fail(f"values differ:{listing(problems)}", message)
@@ -142,6 +137,15 @@ class TestCase(unittest.TestCase):
             self.fail(f"the fused run differs from the unfused one:{listing(problems)}")
         if fused_ops == 0:
             self.fail("nothing was fused, so the comparison shows nothing")
+
+    def _rtol_agreement(self, expected: Tensor, prec: float, prec16: float) -> Agreement:
+        limit = prec16 if expected.dtype in (torch.float16, torch.bfloat16) else prec
+
+        def agree(a: Tensor, b: Tensor) -> Tensor:
+            size = torch.maximum(a.abs(), b.abs()).nan_to_num(nan=1, posinf=1).clamp(min=1)
+            return distance(a, b) <= limit * size
+
+        return agree if is_inexact(expected) else identical
 
     def _differences(
         self, x: Any, y: Any, prec: float | str | None, allow_inf: bool, exact_dtype: bool

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.testing import testcase
-from torch_accel.testing.equality import differences
-from torch_accel.testing.mismatch import distance, identical, listing, tensor_mismatch, within
+from torch_accel.testing.mismatch import Agreement, distance, identical, within
 from torch_accel.testing.testcase import run_tests
 
 from .common_utils import set_npu_device
@@ -58,40 +57,25 @@ class TestCase(testcase.TestCase, expecttest.TestCase):
                 return
         super().assertEqual(x, y, prec, message, allow_inf, exact_dtype)
 
-    def assertRtolEqual(
-        self,
-        x: Any,
-        y: Any,
-        prec: float = 1e-4,
-        prec16: float = 1e-3,
-        auto_trans_dtype: bool = False,
-        message: str | None = None,
-    ) -> None:
+    def _rtol_agreement(self, expected: Tensor, prec: float, prec16: float) -> Agreement:
         """Elements are within the limit absolutely, or else relatively, integers included.
 
         The limit is also the share of elements that may be outside it, except in bf16.
         """
+        if expected.dtype == torch.bool:
+            return identical
+        if expected.dtype == torch.bfloat16:
+            return within(rtol=prec16, atol=prec16)
+        limit, floor = (prec16, 6e-8) if expected.dtype == torch.float16 else (prec, 1e-9)
 
-        def check(left: Tensor, right: Tensor) -> str | None:
-            if auto_trans_dtype:
-                left = left.detach().cpu().to(right.dtype)
-            if right.dtype == torch.bool:
-                return tensor_mismatch(left, right, identical)
-            if right.dtype == torch.bfloat16:
-                return tensor_mismatch(left, right, within(rtol=prec16, atol=prec16))
-            limit, floor = (prec16, 6e-8) if right.dtype == torch.float16 else (prec, 1e-9)
+        def agree(a: Tensor, b: Tensor) -> Tensor:
+            gap = distance(a, b)
+            near = gap <= limit
+            size = torch.maximum(a.abs(), b.abs()).nan_to_num(nan=0, posinf=0)
+            outliers = min((~near).sum().item(), (gap > limit * (size + floor)).sum().item())
+            return a.isnan() == b.isnan() if outliers <= limit * a.numel() else near
 
-            def agree(a: Tensor, b: Tensor) -> Tensor:
-                gap = distance(a, b)
-                near = gap <= limit
-                size = torch.maximum(a.abs(), b.abs()).nan_to_num(nan=0, posinf=0)
-                outliers = min((~near).sum().item(), (gap > limit * (size + floor)).sum().item())
-                return a.isnan() == b.isnan() if outliers <= limit * a.numel() else near
-
-            return tensor_mismatch(left, right, agree)
-
-        if problems := list(differences(x, y, check)):
-            self._fail(f"values differ:{listing(problems)}", message)
+        return agree
 
     def assertAlmostEqual(  # type: ignore[override]
         self,
