@@ -7,7 +7,7 @@ import pytest
 from isolated import output_of, output_under_run, run_interpreter
 
 from torch_accel.cli import main
-from torch_accel.integrations.import_hooks import after_import
+from torch_accel.integrations.import_hooks import after_import, patch_after_import
 
 UNDER_RUN = Path(__file__).parent / "under_run"
 
@@ -98,3 +98,22 @@ def test_a_failed_import_runs_no_action(tmp_path, monkeypatch):
     after_import("broken_module", pytest.fail)
     with pytest.raises(ZeroDivisionError):
         importlib.import_module("broken_module")
+
+
+def test_a_missing_module_stays_missing_beside_an_old_finder(monkeypatch):
+    class OldFinder:
+        def find_module(self, name, path=None):
+            return None
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, OldFinder()])
+    after_import("missing_module", pytest.fail)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("missing_module")
+
+
+def test_a_library_with_other_internals_still_imports(tmp_path, monkeypatch):
+    script(tmp_path, "changed_library.py", "VALUE = 3")
+    monkeypatch.syspath_prepend(tmp_path)
+    patch_after_import("changed_library", lambda module: module.renamed)
+    with pytest.warns(UserWarning, match="this version of changed_library.*renamed"):
+        assert importlib.import_module("changed_library").VALUE == 3

@@ -8,19 +8,19 @@ import sys
 from types import ModuleType
 
 from torch_accel import npu
-from torch_accel.integrations.import_hooks import after_import
+from torch_accel.integrations.import_hooks import patch_after_import
 
 # Only these choose a device. Elsewhere the same question leads to Ascend's own kernels.
 _DEVICE_CHOOSERS = ("pipelines.base", "trainer", "trainer_utils", "training_args")
 
 
 def register() -> None:
-    after_import("accelerate", _adapt_accelerate)
-    after_import("accelerate.utils.constants", _replace_hccl)
+    patch_after_import("accelerate", _adapt_accelerate)
+    patch_after_import("accelerate.utils.constants", _replace_hccl)
     for name in _DEVICE_CHOOSERS:
-        after_import(f"transformers.{name}", _show_device)
-    after_import("transformers.training_args", _allow_bf16)
-    after_import("transformers.integrations.sdpa_attention", _keep_float_masks)
+        patch_after_import(f"transformers.{name}", _show_device)
+    patch_after_import("transformers.training_args", _allow_bf16)
+    patch_after_import("transformers.integrations.sdpa_attention", _keep_float_masks)
 
 
 def _is_available(check_device: bool = False) -> bool:

@@ -4,6 +4,7 @@ Only the standard library may be used here: the run command loads this file ahea
 """
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -23,6 +24,22 @@ def after_import(name: str, action: Action) -> None:
         _when_loaded(module.__spec__, action)
     else:
         action(module)
+
+
+def patch_after_import(name: str, patch: Action) -> None:
+    """For a patch to a library's internals. A version that has others must still import."""
+
+    def attempt(module: ModuleType) -> None:
+        try:
+            patch(module)
+        except AttributeError as error:
+            warnings.warn(
+                f"torch_accel does not know this version of {name.partition('.')[0]}, whose "
+                f"support for npu is therefore incomplete: {error}",
+                stacklevel=1,
+            )
+
+    after_import(name, attempt)
 
 
 def _when_loaded(spec: Any, action: Action) -> None:
@@ -52,7 +69,8 @@ class _Finder:
         if name not in self.actions:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if spec := finder.find_spec(name, path, target):
+            # Before Python 3.12 a finder may have only find_module.
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                 for action in self.actions[name]:
                     _when_loaded(spec, action)
                 return spec

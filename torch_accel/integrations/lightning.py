@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from torch_accel import npu
-from torch_accel.integrations.import_hooks import after_import
+from torch_accel.integrations.import_hooks import patch_after_import
 
 
 class _Names(NamedTuple):
@@ -48,7 +48,7 @@ _PACKAGES = {
 
 def register() -> None:
     for package, names in _PACKAGES.items():
-        after_import(
+        patch_after_import(
             f"{package}.{names.connector_module}", functools.partial(_adapt, package, names)
         )
 
@@ -102,12 +102,13 @@ def _adapt(package: str, names: _Names, module: ModuleType) -> None:
     # Kept in the module under this name, so that a strategy can be pickled for a new process.
     accelerator = type("NPUAccelerator", (_Accelerator, base), {"__module__": module.__name__})
     vars(module)[accelerator.__name__] = accelerator
-    getattr(module, names.registry).register("npu", accelerator, "torch_accel", override=True)
-    _adapt_connector(module, names, accelerator)
-
-    # Given device ids, Lightning sets DDP up on a CUDA stream. DDP needs none for one device.
+    # All is looked up before anything changes, so that an unknown version stays as it was.
+    registry = getattr(module, names.registry)
     ddp = import_module(f"{package}.strategies").DDPStrategy
     device_ids = getattr(ddp, names.ddp_device_ids)
+    _adapt_connector(module, names, accelerator)
+    registry.register("npu", accelerator, "torch_accel", override=True)
+    # Given device ids, Lightning sets DDP up on a CUDA stream. DDP needs none for one device.
     setattr(
         ddp,
         names.ddp_device_ids,

@@ -4,6 +4,9 @@ Nothing heavy loads until the program imports torch. So a program can still set 
 torch or torch_accel read at import, and a child that needs neither starts at full speed.
 """
 
+# A child may be an older Python, which must get as far as its own sitecustomize.
+from __future__ import annotations
+
 import json
 import os
 import sys
