@@ -4,6 +4,7 @@
 #include <c10/core/StreamGuard.h>
 #include <torch/library.h>
 
+// This brings in all of ATen, and no other header declares the base class of StagedWork.
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
 #include "runtime/stream.h"

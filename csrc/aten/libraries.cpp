@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 
+#include "aten/arrays.h"
 #include "aten/tensors.h"
 #include "runtime/settings.h"
 
@@ -63,9 +64,8 @@ class LibraryCall {
   // `offset` is in elements from the tensor's first.
   Place place(const Tensor& tensor, bool writes, int64_t offset = 0) const {
     check_same_device(device_, tensor.device());
-    const Block* block = writes ? block_to_write(tensor) : block_to_read(tensor);
-    const auto* first = static_cast<const std::byte*>(tensor.const_data_ptr());
-    return {&block->buffer(), first - block->buffer().address() + offset * tensor.itemsize()};
+    const kernels::Operand operand = place_of(tensor, offset, writes);
+    return {&operand.block->buffer(), operand.block->offset + operand.offset};
   }
   driver::Array array(const Tensor& tensor, bool writes) const {
     return {place(tensor, writes), tensor.sizes().vec(), tensor.strides().vec()};

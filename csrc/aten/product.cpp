@@ -7,6 +7,7 @@
 #include "aten/libraries.h"
 #include "aten/producers.h"
 #include "kernels/contraction.h"
+#include "kernels/cpu/thin_contraction.h"
 
 namespace npu::aten {
 namespace {
@@ -105,10 +106,11 @@ void multiply_by_tiles(const Product& p, ScalarType type) {
 
 // A CPU device has a kernel that streams one large matrix past a few rows.
 bool streams_matrix(const Product& p) {
-  constexpr int64_t kShortestSide = 64, kSmallestMatrix = 1 << 14, kLongestSum = 1 << 15;
+  constexpr int64_t kShortestSide = 64, kSmallestMatrix = 1 << 14;
   const int64_t side = std::max(extent(p.rows), extent(p.columns)), k = extent(p.depth);
   return std::max({p.rows.size(), p.columns.size(), p.depth.size()}) == 1 &&
-         std::min(side, k) >= kShortestSide && side * k >= kSmallestMatrix && k <= kLongestSum &&
+         std::min(side, k) >= kShortestSide && side * k >= kSmallestMatrix &&
+         k <= kernels::cpu::kMaxThinDepth &&
          !kernels::uses_gpu_schedules(Stream::current(p.out.get_device()));
 }
 

@@ -1,7 +1,7 @@
 #include "aten/transfer.h"
 
+#include "aten/arrays.h"
 #include "aten/storage.h"
-#include "aten/tensors.h"
 #include "runtime/capture.h"
 #include "runtime/faults.h"
 #include "runtime/graph.h"
@@ -28,9 +28,9 @@ void transfer(const at::Tensor& device, const at::Tensor& host, bool to_host, bo
 
   auto lock = lock_runtime();
   waits ? void(stream.gate(what)) : stream.flush(what);
-  const Block* block = to_host ? block_to_read(device) : block_to_write(device);
-  const driver::Buffer* buffer = &block->buffer();
-  const size_t offset = static_cast<const std::byte*>(device.const_data_ptr()) - buffer->address();
+  const kernels::Operand place = place_of(device, 0, !to_host);
+  const driver::Buffer* buffer = &place.block->buffer();
+  const size_t offset = place.block->offset + place.offset;
   const size_t bytes = spanned_bytes(device);
   const DrainOnError protect_host_memory(stream);
   stream.enqueue(Work::Copy, what, [=](driver::Queue& queue) {

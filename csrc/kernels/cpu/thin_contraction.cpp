@@ -11,8 +11,6 @@ namespace {
 
 constexpr int64_t kMaxRows = 16;
 constexpr int64_t kMaxColumns = 2048;
-// Each sum is a single chain of additions, whose error grows with its length.
-constexpr int64_t kMaxDepth = 1 << 15;
 
 }  // namespace
 
@@ -26,7 +24,7 @@ Producer::Run prepare_thin_contraction(Launch& launch, Contraction& c) {
   const Dims &left = operand_of(c.a).strides, &right = operand_of(c.b).strides;
   const int width = Vectors(stream, c.type).width;
   const bool along_k = left[1] == 1 && right[1] == 1 && k >= 4 * width;
-  if (m > kMaxRows || k > kMaxDepth || !(along_k || (right[0] == 1 && n >= 4 * width)))
+  if (m > kMaxRows || k > kMaxThinDepth || !(along_k || (right[0] == 1 && n >= 4 * width)))
     return nullptr;
 
   const int64_t batches = c.out.program.sizes.back();

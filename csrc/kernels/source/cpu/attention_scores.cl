@@ -1,6 +1,5 @@
 // Scores of a tile of queries against KEYS keys at a time. Lanes are queries, so that keys and
 // values are read in place and the softmax adds whole vectors.
-#define TILE (VECTORS * WIDTH)
 #define KEYS 96
 #define DECLARE_MATRIX(name, rows)      \
   Vector name##_memory[(rows) * VECTORS]; \

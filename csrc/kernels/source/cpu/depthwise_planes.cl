@@ -1,7 +1,6 @@
 // A plane of the image is padded and split into one phase for each position modulo the stride. With
 // the result laid out at the same pitch, each tap is a fixed offset and a plane is one long row.
 #define RESULT 0
-#define IMAGE 1
 #define FOR_TAPS UNROLL for (int ty = 0; ty < TAPS_Y; ++ty) UNROLL for (int tx = 0; tx < TAPS_X; ++tx)
 #define PHASE(y, x) (phases + ((y) % STRIDE_Y * STRIDE_X + (x) % STRIDE_X) * phase_size)
 #define SHIFT (ty / STRIDE_Y * pitch + tx / STRIDE_X)
