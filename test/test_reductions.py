@@ -61,6 +61,11 @@ def test_long_sum_stays_accurate():
     assert total == pytest.approx(1e6, rel=1e-5)
 
 
+def test_column_sums_stay_accurate():
+    totals = torch.full((1000, 20), 0.1, device="npu").sum(0)
+    assert totals.tolist() == pytest.approx([100] * 20, rel=2e-6)
+
+
 @pytest.mark.parametrize("dim", [0, 1])
 def test_extremes_pick_the_first_tie_or_nan(dim):
     x = torch.randint(0, 3, (90, 200)).float()

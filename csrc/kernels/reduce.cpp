@@ -71,7 +71,7 @@ class ReduceSource {
     const auto [reducers, roots] = pass_of(source_, stages_, number);
     auto loop = source_.emit(roots, Level::Element, number);
 
-    Lines declare, start, take, put, fold, save, merge;
+    Lines declare, start, take, put, fold, save, merge, declare_banks, deposit, withdraw;
     for (int id : reducers) {
       const Node& node = program_.nodes[id];
       const std::string type = math_name(node.dtype), total = str("total", id, "[slot]");
@@ -89,6 +89,13 @@ class ReduceSource {
       fold.push_back(combine(str("total", id, "[slot + half_width]")));
       save.push_back(str(partial, " = ", total, ";"));
       merge.push_back(combine(partial));
+      if (c10::isFloatingType(node.dtype) && std::string_view(node.formula).starts_with("m_add")) {
+        const std::string bank = str("bank", id, "[slot]");
+        declare_banks.push_back(str(type, " bank", id, "[SLOTS] ALIGNED;"));
+        deposit.push_back(str(bank, " = position - begin < 32 ? ", total, " : ", bank, " + ", total,
+                              "; ", total, " = 0;"));
+        withdraw.push_back(combine(bank));
+      }
     }
 
     at::jit::TemplateEnv env;
@@ -101,6 +108,10 @@ class ReduceSource {
     env.v("fold", fold);
     env.v("save", save);
     env.v("merge", merge);
+    env.d("banks", !deposit.empty());
+    env.v("declare_banks", declare_banks);
+    env.v("deposit", deposit);
+    env.v("withdraw", withdraw);
     env.v("hoisted", loop.hoisted);
     env.v("body", loop.body);
     env.v("locate_position", locate(0, plan_.reduced_rank, "begin"));

@@ -1,3 +1,5 @@
+// A long serial sum loses digits, so after every 32 terms its total moves to a second one.
+${declare_banks}
 const i64 whole = GRANULE == 1 ? width : width & -GRANULE;
 for (i64 position = begin; position < end; ++position) {
   ${hoisted}
@@ -17,5 +19,19 @@ for (i64 position = begin; position < end; ++position) {
       ${put}
     }
   }
+#if ${banks}
+  if ((position & 31) == 31) {
+    SIMD NO_UNROLL for (i64 slot = 0; slot < (width + 15 & -16); ++slot) {
+      ${deposit}
+    }
+  }
+#endif
   ${next_position}
 }
+#if ${banks}
+if (end - begin >= 32) {
+  SIMD NO_UNROLL for (i64 slot = 0; slot < (width + 15 & -16); ++slot) {
+    ${withdraw}
+  }
+}
+#endif
