@@ -93,3 +93,16 @@ def test_mask_that_hides_whole_blocks_of_keys(queries):
 def test_a_single_head_with_strided_features():
     inputs = (torch.randn(1, 1, 16, 50).mT.requires_grad_() for _ in range(3))
     assert_parity(fused, *inputs, is_causal=True)
+
+
+@pytest.mark.parametrize("keys", [6, 200])
+def test_half_precision_gradients_do_not_magnify_the_outputs_rounding(keys):
+    inputs = [(heads(3, length) * 3).bfloat16().detach() for length in (20, keys, keys)]
+    grad = heads(3, 20).bfloat16().detach()
+
+    def gradients(*how):
+        leaves = [tensor.to(*how).requires_grad_() for tensor in inputs]
+        return torch.autograd.grad(fused(*leaves), leaves, grad.to(*how))
+
+    for actual, exact in zip(gradients("npu"), gradients(torch.double), strict=True):
+        torch.testing.assert_close(actual.cpu().double(), exact, rtol=2**-8, atol=1e-3)

@@ -103,11 +103,13 @@ std::optional<std::array<Tensor, 3>> attention_gradients_in_tiles(const Attentio
   }
   const std::array grads{at::empty_like(inputs.query), at::empty_like(inputs.key),
                          at::empty_like(inputs.value)};
-  cpu::find_gradients(
-      operands.stream,
-      operands.attention(operands.read(out), array_to_read(inputs.query.device(), logsumexp)),
-      {operands.read(grad), operands.write(grads[0]), operands.write(grads[1]),
-       operands.write(grads[2])});
+  const bool is_rounded = out.scalar_type() != at::kFloat;
+  const kernels::Array grad_out = operands.read(grad);
+  cpu::find_gradients(operands.stream,
+                      operands.attention(is_rounded ? grad_out : operands.read(out),
+                                         array_to_read(inputs.query.device(), logsumexp)),
+                      {grad_out, operands.write(grads[0]), operands.write(grads[1]),
+                       operands.write(grads[2]), is_rounded});
   operands.finish();
   return grads;
 }

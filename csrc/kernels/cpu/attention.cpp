@@ -69,6 +69,7 @@ void find_gradients(Stream& stream, const Attention& a, const Attention::Gradien
   bind_array(launch, "grad_query", "grad_query_stride", grads.query);
   bind_array(launch, "grad_key", "grad_key_stride", grads.key);
   bind_array(launch, "grad_value", "grad_value_stride", grads.value);
+  launch.word("out_is_rounded", grads.out_is_rounded);
   run(launch, a, "cpu/attention_gradient.cl", a.key.sizes[2] * a.key.sizes[3]);
 }
 

@@ -12,6 +12,8 @@ constexpr int64_t kMaxAttentionFeatures = 256;
 struct Attention {
   struct Gradients {
     Array out, query, key, value;
+    // The output was rounded to half precision, which the gradients would magnify. It is not read.
+    bool out_is_rounded;
   };
 
   const char* name;

@@ -82,6 +82,14 @@ FN void weigh(int pitch, GLOBAL T* scores, int keys, const GLOBAL T* shift, GLOB
   }
 }
 
+FN void add_products(int pitch, GLOBAL T* total, const GLOBAL T* a, const GLOBAL T* b, int rows) {
+  FOR_EACH_VECTOR {
+    Vector sum = 0;
+    NO_UNROLL for (int row = 0; row < rows; ++row) sum = multiply_add(AT(a, row), AT(b, row), sum);
+    AT(total, 0) += sum;
+  }
+}
+
 // Declares `tile` for the queries from `first`, its `pitch`, and the `end` of the keys that it sees.
 #define START_TILE(head, first)                                                                    \
   const int count = m_min(tile_queries, queries - (first)), pitch = (count + WIDTH - 1) & -WIDTH;  \
