@@ -58,8 +58,8 @@ void store_result(Op& op, const Product& p, const Space& space, Value sum) {
   // As in BLAS, a zero beta also hides NaN and infinity.
   if (p.addend && !p.beta.equal(0)) {
     const Value addend = op.load({*p.addend, space[&Axis::addend]});
-    sum = compute("m_add($0, $1)",
-                  {sum, p.beta.equal(1) ? addend : compute("m_mul($0, $1)", {addend, p.beta})});
+    sum = p.beta.equal(1) ? compute("m_add($0, $1)", {sum, addend})
+                          : compute("m_fma($0, $1, $2)", {addend, p.beta, sum});
   }
   op.store({p.out, space[&Axis::out], p.out_offset}, p.activation ? p.activation(sum) : sum);
 }
