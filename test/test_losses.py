@@ -51,3 +51,13 @@ def test_bad_values():
         F.nll_loss(x, torch.tensor([0, 3]).npu()).item()
     with pytest.raises(RuntimeError, match="between 0 and 1"):
         F.binary_cross_entropy(x, torch.zeros_like(x)).item()
+
+
+@pytest.mark.skipif(not hasattr(F, "linear_cross_entropy"), reason="this torch lacks it")
+def test_chunked_linear_cross_entropy_accumulates_in_float32():
+    def loss(x, weight, target):
+        options = torch.nn.LinearCrossEntropyOptions(batch_chunk_size=2)
+        return F.linear_cross_entropy(x, weight, target, options=options)
+
+    x, weight = (torch.randn(rows, 8).bfloat16().requires_grad_() for rows in (400, 5))
+    assert_parity(loss, x, weight, torch.randint(5, (400,)), rtol=2**-7, atol=1e-5)

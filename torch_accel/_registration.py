@@ -7,13 +7,14 @@ import torch
 from torch.utils import backend_registration
 
 from torch_accel import _C, npu
-from torch_accel.integrations import compile, distributed, huggingface, lightning
+from torch_accel.integrations import chunked_loss, compile, distributed, huggingface, lightning
 
 
 def register() -> None:
     backend_registration.rename_privateuse1_backend("npu")
     torch._register_device_module("npu", npu)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
+    chunked_loss.register()
     compile.register()
     distributed.register()
     huggingface.register()

@@ -1,0 +1,33 @@
+"""Makes the chunked `linear_cross_entropy` accumulate half precision in float32, as on the CPU.
+
+PyTorch picks those defaults by device name, and has no extension point for them.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from torch_accel.integrations.import_hooks import after_import
+
+
+def register() -> None:
+    after_import("torch.nn.modules.linear_cross_entropy_options", _use_cpu_defaults)
+
+
+def _use_cpu_defaults(module: ModuleType) -> None:
+    adjust = module.LinearCrossEntropyOptions._adjust
+
+    def adjust_as_on_cpu(
+        self: Any,
+        num_batches: int,
+        in_features: int,
+        num_classes: int,
+        dtype: torch.dtype,
+        device: torch.device | None = None,
+    ) -> Any:
+        if device is not None and device.type == "npu":
+            device = torch.device("cpu")
+        return adjust(self, num_batches, in_features, num_classes, dtype, device)
+
+    module.LinearCrossEntropyOptions._adjust = adjust_as_on_cpu
