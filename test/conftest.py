@@ -1,4 +1,5 @@
 import functools
+import inspect
 
 import cuda_double
 import pytest
@@ -16,6 +17,22 @@ def no_fallback():
     torch.manual_seed(0)
     with torch_accel.fallback("error"):
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A device without float64 computes it on the CPU, and the results must still be right."""
+    try:
+        return (yield)
+    except RuntimeError as error:
+        if "(this npu device has no float64)" not in str(error):
+            raise
+    pyfuncitem.warn(UserWarning("ran float64 on the CPU"))
+    names = inspect.signature(pyfuncitem.obj).parameters
+    torch.manual_seed(0)
+    with torch_accel.fallback("allow"):
+        pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names})
+    return True
 
 
 @pytest.fixture(scope="session")

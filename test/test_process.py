@@ -65,6 +65,24 @@ def test_variables_take_effect():
     assert output_of(code, **variables) == "False"
 
 
+def test_a_device_without_float64_computes_it_on_the_cpu():
+    code = """
+        from torch_accel.testing import assert_parity
+
+        x = torch.randn(4, 2, 3, dtype=torch.double, requires_grad=True)
+        for layer in (torch.nn.RMSNorm(3), torch.nn.LSTM(3, 2)):
+            assert_parity(layer.double(), x)
+        assert_parity(torch.mean, x)
+        for draw in (torch.rand, torch.randn):
+            assert draw(9, dtype=torch.double, device="npu").cpu().std() > 0
+        with torch_accel.fallback("error"):
+            with pytest.raises(RuntimeError, match="has no float64"):
+                torch.ones(1).npu().double()
+            print(round(torch.full((10**6,), 0.1).npu().cumsum(0)[-1].item(), -1))
+    """
+    assert output_of(code, TORCH_ACCEL_DEBUG="no_fp64", TORCH_ACCEL_FALLBACK="allow") == "100000.0"
+
+
 def test_poison_leaves_fusion_on():
     code = """
         x = torch.ones(3).npu()

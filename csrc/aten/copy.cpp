@@ -86,7 +86,7 @@ void copy_on_device(const Tensor& to, const Tensor& from) {
     return copy_values(to, at::real(from));
   }
   const Tensor converted = on_host(from).to(to.scalar_type());
-  report_fallback("aten::copy_");
+  report_fallback("aten::copy_", to.device(), {to, from});
   copy_from_host(to, converted, false);
 }
 

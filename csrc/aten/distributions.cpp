@@ -139,9 +139,8 @@ void implement_normal(torch::Library& library, const char* name, const char* out
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   namespace native = at::native;
-  // These two also fill complex tensors, as pairs of reals.
-  library.impl("uniform_", native::uniform_);
-  library.impl("normal_", native::normal_);
+  implement(library, "uniform_", native::uniform_);
+  implement(library, "normal_", native::normal_);
   implement_normal<const Tensor&, double>(library, "normal.Tensor_float",
                                           "normal.Tensor_float_out");
   implement_normal<double, const Tensor&>(library, "normal.float_Tensor",

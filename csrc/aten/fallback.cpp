@@ -146,18 +146,24 @@ bool run_composition(const c10::FunctionSchema& schema, torch::jit::Stack& stack
 
 }  // namespace
 
-void report_fallback(const std::string& name) {
+void report_fallback(const std::string& name, c10::Device device, at::TensorList tensors) {
+  const bool needs_fp64 = std::ranges::any_of(tensors, [](const Tensor& tensor) {
+    return c10::toRealValueType(tensor.scalar_type()) == at::kDouble;
+  });
+  const char* cause =
+      needs_fp64 && !has_fp64(device.index()) ? " (this npu device has no float64)" : "";
   const FallbackMode mode = settings.fallback;
-  TORCH_CHECK(mode != FallbackMode::Error, name,
-              " has no npu kernel for these arguments, and the CPU fallback is set to \"error\"");
+  TORCH_CHECK(mode != FallbackMode::Error, name, " has no npu kernel for these arguments", cause,
+              ", and the CPU fallback is set to \"error\"");
   static auto& announced = *new std::set<std::string>;
   auto lock = lock_runtime();
   ++counters.fallbacks[name];
   if (mode != FallbackMode::Warn || !announced.insert(name).second) return;
   // A warning handler may take the GIL.
   lock.unlock();
-  TORCH_WARN(name, " has no npu kernel for these arguments and falls back to the CPU, which is ",
-             "slow. torch_accel.stats().fallbacks counts such calls.");
+  TORCH_WARN(name, " has no npu kernel for these arguments", cause,
+             " and falls back to the CPU, which is slow. torch_accel.stats().fallbacks counts such "
+             "calls.");
 }
 
 void cpu_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -178,7 +184,11 @@ void cpu_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   }
   // The CPU goes first, so that a bad call gets PyTorch's own error in every mode.
   run_on_host(op, on_host, found.device);
-  report_fallback(schema.name());
+  std::vector<Tensor> involved = found.tensors;
+  for (const IValue& result : on_host) {
+    for_each_tensor(result, [&](const Tensor& tensor) { involved.push_back(tensor); });
+  }
+  report_fallback(schema.name(), found.device, involved);
 
   for (const Tensor& tensor : found.written) mirror.write_back(tensor);
   torch::jit::drop(*stack, arguments.size());

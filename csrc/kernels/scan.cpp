@@ -36,7 +36,8 @@ void run_scan(Stream& stream, Program& given, int dim, Value initial, Value next
   const int64_t elements = product(given.sizes);
   if (elements == 0) return;
   const bool across = arrange(given, dim);
-  if (uses_gpu_schedules(stream))
+  // A serial sum needs float64 to carry it. The GPU schedule adds in a tree.
+  if (uses_gpu_schedules(stream) || (associative && !has_fp64(stream.device_index())))
     return gpu::run_scan(stream, given, across, initial, next, associative);
   auto relayout = cpu::Relayout::find(stream, given, across);
   const Program& program = relayout ? relayout->program() : given;

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch._C import FunctionSchema
 from torch._C._dynamo import eval_frame
 
+from torch_accel import _C
+
 Kernel = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Kernel)
 
@@ -78,6 +80,16 @@ def layout_kernel(name: str, *layouts: str) -> Callable[[_Function], _Function]:
         return function
 
     return register
+
+
+def has_fp64(device: torch.device) -> bool:
+    return device.type == "cpu" or _C.device_properties(device.index).has_fp64
+
+
+def lacks_fp64(value: Any) -> bool:
+    """Whether this is a double-precision tensor on a device that cannot compute with it."""
+    is_double = isinstance(value, Tensor) and value.dtype in (torch.double, torch.cdouble)
+    return is_double and not has_fp64(value.device)
 
 
 def store_out(out: Tensor, result: Tensor) -> Tensor:

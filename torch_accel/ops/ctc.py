@@ -8,9 +8,8 @@ import math
 import torch
 from torch import Tensor
 
-from torch_accel import _C
 from torch_accel.ops._checks import require, require_dtype, require_floating
-from torch_accel.ops._registry import composition
+from torch_accel.ops._registry import composition, has_fp64
 
 Lengths = Tensor | list[int]
 
@@ -116,7 +115,7 @@ def ctc_loss_backward(
     states, durations, last = _prepare(log_probs, targets, input_lengths, target_lengths, blank)
     emissions = _emissions(log_probs, states)
     # The logarithms grow with the length, until float32 leaves their differences only four digits.
-    if _C.device_properties(grad.device.index).has_fp64:
+    if has_fp64(grad.device):
         emissions = emissions.double()
 
     # The backward variables are the forward ones of each sample reversed in time and in state.

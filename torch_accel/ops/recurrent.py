@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from torch_accel.ops._registry import original_composite, replace_composite
+from torch_accel.ops._registry import lacks_fp64, original_composite, replace_composite
 
 # Preparing the hidden weight for the kernel takes about as long as this many steps.
 _FEW_STEPS = 3
@@ -147,6 +147,7 @@ def _suits_kernel(data: Tensor, steps: int, others: Sequence[Tensor]) -> bool:
         _are_ordinary(tensors)
         and steps >= _FEW_STEPS
         and data.is_floating_point()
+        and not lacks_fp64(data)
         and all(t.device == data.device and t.dtype == data.dtype and t.numel() for t in tensors)
     )
 

@@ -15,7 +15,7 @@ _library = torch.library.Library("torch_accel", "FRAGMENT")
 
 
 def _compose(name: str, overload: str, arguments: list[Any]) -> list[Any] | None:
-    from torch_accel.ops.on_demand import complex_numbers, fft, linalg, rules  # noqa: F401
+    from torch_accel.ops.on_demand import complex_numbers, fft, linalg, rms_norm, rules  # noqa: F401
 
     with torch._C.DisableTorchFunction():
         return rules.apply(name, overload, arguments)

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch._prims_common.wrappers import _maybe_resize_out
 
-from torch_accel import _C
-from torch_accel.ops._registry import unshared
+from torch_accel.ops._registry import lacks_fp64, unshared
 
 Function = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Function)
@@ -76,6 +75,7 @@ class _Operator:
     outputs: list[str]
     in_place: bool
     writes: bool
+    has_cpu_kernel: bool
     functional: Function
 
 
@@ -101,25 +101,18 @@ def _find(name: str, overload: str) -> _Operator | None:
         [] if own else outputs,
         not own and base != name,
         schema.is_mutable,
+        torch._C._dispatch_has_computed_kernel_for_dispatch_key(
+            f"aten::{name}.{overload}".rstrip("."), "CPU"
+        ),
         getattr(torch.ops.aten, base if not own else name),
     )
-
-
-def has_fp64(device: torch.device) -> bool:
-    return device.type == "cpu" or _C.device_properties(device.index).has_fp64
-
-
-def _lacks_fp64(value: Any) -> bool:
-    """One trip to the CPU is better than one for each step of a composition."""
-    if not (isinstance(value, Tensor) and value.dtype in (torch.double, torch.cdouble)):
-        return False
-    return not has_fp64(value.device)
 
 
 def apply(name: str, overload: str, arguments: list[Any]) -> list[Any] | None:
     """The results of the call, or None if no rule takes it."""
     operator = _find(name, overload)
-    if operator is None or any(map(_lacks_fp64, arguments)):
+    # One trip to the CPU is better than one for each step of a composition.
+    if operator is None or (operator.has_cpu_kernel and any(map(lacks_fp64, arguments))):
         return None
     try:
         return _call(operator, arguments)

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from torch_accel.ops._registry import has_fp64
 from torch_accel.ops.on_demand.complex_numbers.pair import Pair, choose
-from torch_accel.ops.on_demand.rules import has_fp64
 
 
 def _scaled(factor: Tensor, size: Tensor) -> Tensor:
