@@ -129,3 +129,12 @@ def test_bad_calls_get_the_cpus_error(function, message):
 def test_cross_product(matrices):
     a, b = matrices(3, 4).requires_grad_(), matrices(3, 1).requires_grad_()
     assert_parity(lambda a, b: linalg.cross(a, b, dim=0), a, b)
+
+
+@pytest.mark.parametrize("function", [linalg.svdvals, linalg.eigvalsh, linalg.matrix_exp])
+def test_small_iterations_round_only_once(function):
+    if not torch.npu.get_device_properties().has_fp64:
+        pytest.skip("the extra accuracy comes from float64")
+    a = torch.randn(3, 8, 8)
+    expected = function(a.double()).float()
+    torch.testing.assert_close(function(a.npu()).cpu(), expected, rtol=2**-23, atol=0)

@@ -28,6 +28,7 @@ def _taylor(a: Tensor) -> Tensor:
 
 
 @rule("linalg_matrix_exp")
+@m.in_double_if_small
 def matrix_exp(self: Tensor) -> Tensor:
     if self.dtype in (torch.half, torch.bfloat16):
         return matrix_exp(self.float()).to(self.dtype)
