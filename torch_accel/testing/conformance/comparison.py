@@ -24,6 +24,7 @@ from torch_accel.testing.mismatch import (
     within,
 )
 from torch_accel.testing.observation import Call, Observation
+from torch_accel.testing.parity import fp64_errors, nearer_side
 from torch_accel.testing.randomness import RandomnessProbe
 from torch_accel.testing.tolerance import typical_size
 
@@ -151,7 +152,10 @@ def _check(sample: Sample, tolerance: Tolerance) -> Verdict:
             return _agreement(cpu.values[name], reference.values.get(name), tolerance)
 
         mismatches = named_mismatches(device.values, cpu.values, agreement)
-        return [f"{name}: {problem}" for name, problem in mismatches]
+        return [
+            f"{name}: {problem}{nearer_side(fp64_errors(name, cpu, device, reference))}"
+            for name, problem in mismatches
+        ]
 
     found = problems(Observation())
     refereed = bool(found)
