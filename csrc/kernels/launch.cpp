@@ -3,17 +3,16 @@
 #include <ATen/code_template.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "jit/compiler.h"
 #include "jit/sources.h"
+#include "kernels/kernel_table.h"
 #include "kernels/user_source.h"
+#include "runtime/capture.h"
 #include "runtime/settings.h"
 
 namespace npu::kernels {
 namespace {
-
-auto& loaded_kernels = *new std::unordered_map<std::string, std::unique_ptr<driver::Kernel>>;
 
 // Stands in for the memory of an empty tensor, which no kernel touches.
 const BlockRef& placeholder(Stream& stream) {
@@ -68,11 +67,12 @@ void Launch::pointer(Name name, const Block* block, int64_t offset, ScalarType d
 }
 
 std::vector<std::string> Launch::declarations(const char* scope) const {
+  const char* words = spills() ? "((GLOBAL const i64*)(npu_spilled + args.word[0]))" : "args.word";
   std::vector<std::string> lines;
   for (size_t i = 0; i < parameters_.size(); ++i) {
     const auto& [name, dtype, is_pointer, its_scope] = parameters_[i];
     if (scope && its_scope ? std::string_view(scope) != its_scope : scope != its_scope) continue;
-    const std::string word = c10::str("args.word[", i, "]");
+    const std::string word = c10::str(words, "[", i, "]");
     if (is_pointer) {
       const std::string type = "GLOBAL " + stored_name(dtype) + "*";
       lines.push_back(c10::str(type, " ", name.str(), " = (", type, ")(", buffer_name(name, scope),
@@ -94,10 +94,11 @@ std::string Launch::source() const {
     if (!is_pointer) continue;
     buffers.push_back("GLOBAL u8* " + buffer_names.emplace_back(buffer_name(name, scope)));
   }
+  if (spills()) buffers.push_back("GLOBAL u8* " + buffer_names.emplace_back("npu_spilled"));
   if (functions) defines.push_back(functions());
   at::jit::TemplateEnv env;
   env.v("defines", defines);
-  env.d("words", words_.size());
+  env.d("words", spills() ? 1 : words_.size());
   env.v("buffers", buffers);
   env.v("buffer_names", buffer_names);
   env.v("arguments", declarations(nullptr));
@@ -118,28 +119,61 @@ std::string with_library(const std::string& kernel) {
 }  // namespace
 
 bool Launch::ready(bool search_disk) {
-  if (kernel_) return true;
-  if (const auto found = loaded_kernels.find(key_); found != loaded_kernels.end()) {
-    kernel_ = found->second.get();
-  } else if (search_disk) {
+  if (!kernel_) kernel_ = find_kernel(key_);
+  if (!kernel_ && search_disk) {
     if (auto kernel = jit::load_cached(stream_.device_index(), with_library(source()))) {
-      kernel_ = (loaded_kernels[key_] = std::move(kernel)).get();
+      kernel_ = add_kernel(key_, std::move(kernel));
     }
   }
-  return kernel_;
+  return kernel_ != nullptr;
 }
 
 void Launch::compile() {
   if (ready(true)) return;
-  auto kernel = jit::compile(stream_.device_index(), with_library(source()), what_);
-  kernel_ = (loaded_kernels[key_] = std::move(kernel)).get();
+  kernel_ = add_kernel(key_, jit::compile(stream_.device_index(), with_library(source()), what_));
+}
+
+bool Launch::spills() const {
+  const size_t bytes = (words_.size() + buffers_.size()) * sizeof(int64_t);
+  return bytes > stream_.device_info().max_argument_bytes * 3 / 2;
+}
+
+// Kernels write the words, a few at a time. Unlike a copy, that needs no host memory to outlive
+// it, and a graph's replay can still replace the state of a generator among them.
+BlockRef Launch::spill() {
+  const int count = std::min<int>(stream_.device_info().max_argument_bytes / 8 - 1, 64);
+  const int64_t total = std::ssize(words_);
+  BlockRef memory = allocate_block(stream_, round_up(total, count) * sizeof(int64_t));
+  for (int64_t first = 0; first < total; first += count) {
+    Launch writer(stream_, "spill", what_);
+    writer.set_group_size(1);
+    writer.pointer("to", memory, first * sizeof(int64_t), ScalarType::Long);
+    for (int i = 0; i < count; ++i) {
+      writer.word({"value", i}, first + i < total ? words_[first + i] : 0);
+    }
+    writer.body = [count] {
+      std::string text;
+      for (int i = 0; i < count; ++i) text += c10::str("to[", i, "] = value", i, ";\n");
+      return text;
+    };
+    writer.run(1);
+  }
+  return memory;
 }
 
 void Launch::run(int64_t groups) {
   compile();
-  stream_.launch(*kernel_, {static_cast<size_t>(groups), group_size_},
-                 {buffers_.data(), buffers_.size()},
-                 std::as_bytes(std::span(words_.data(), words_.size())), what_);
+  if (stream_.capture) stream_.capture->kept_kernels.insert(kernel_);
+  const auto launch = [&](const auto& buffers, const auto& words) {
+    stream_.launch(*kernel_, {static_cast<size_t>(groups), group_size_},
+                   {buffers.data(), buffers.size()},
+                   std::as_bytes(std::span(words.data(), words.size())), what_);
+  };
+  if (!spills()) return launch(buffers_, words_);
+  const BlockRef memory = spill();
+  auto buffers = buffers_;
+  buffers.push_back(&memory->buffer());
+  launch(buffers, std::array<uint64_t, 1>{memory->offset});
 }
 
 int64_t work_items_for(const Stream& stream, int64_t cost) {

@@ -65,6 +65,10 @@ class Launch {
     const char* scope;
   };
 
+  // Whether the arguments exceed the device's limit. The words then travel through its memory.
+  bool spills() const;
+  BlockRef spill();
+
   RuntimeLock lock_;
   Stream& stream_;
   const char* what_;
@@ -76,7 +80,7 @@ class Launch {
   c10::SmallVector<Parameter, 32> parameters_;
   c10::SmallVector<int64_t, 32> words_;
   c10::SmallVector<const driver::Buffer*, 8> buffers_;
-  const driver::Kernel* kernel_ = nullptr;
+  std::shared_ptr<const driver::Kernel> kernel_;
 };
 
 // How many work items to cut `cost` into, where one unit is about one simple operation on one

@@ -3,6 +3,7 @@
 #include <torch/csrc/Generator.h>
 
 #include "fusion/trace.h"
+#include "kernels/kernel_table.h"
 #include "python/bindings.h"
 #include "runtime/generator.h"
 #include "runtime/settings.h"
@@ -62,6 +63,13 @@ void bind_settings(py::module_& module) {
   module.def("exchange_fallback",
              [](FallbackMode mode) { return settings.fallback.exchange(mode); });
   module.def("exchange_fusion", [](FusionMode mode) { return settings.fusion.exchange(mode); });
+  module.def(
+      "set_kernel_table_capacity",
+      [](size_t capacity) {
+        const auto lock = lock_runtime();
+        kernels::kernel_table_capacity = capacity;
+      },
+      WithoutGil());
   module.def("sync_debug_mode", [] { return int(settings.sync_debug.load()); });
   module.def("set_sync_debug_mode", [](int mode) { settings.sync_debug = SyncDebugMode(mode); });
 }

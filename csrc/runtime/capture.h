@@ -61,6 +61,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
   std::vector<Command> commands;
   std::list<CapturedDraws> draws;
   std::unordered_map<Block*, BlockRef> kept_blocks;
+  std::set<std::shared_ptr<const driver::Kernel>> kept_kernels;
   // Copying or dropping a storage can take the GIL, so neither may happen under the runtime lock.
   std::vector<std::shared_ptr<c10::Storage>> pinned_storages;
   // A replay reports faults to the stream that runs it, in place of these.
