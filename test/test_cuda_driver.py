@@ -43,7 +43,8 @@ def test_gpus_come_first_and_get_a_context_only_when_used(on_double):
         assert device.driver_version.endswith(", cuBLASLt 13.1")
         assert calls() == []
         with torch.npu.device(1):
-            torch.empty(1, device="npu")
+            weight = torch.empty(1, device="npu", requires_grad=True)
+        weight.clone().backward(weight)
         print([call["device"] for call in calls("retain")])
     """
     assert on_double(code, TORCH_ACCEL_DRIVER="") == "[1]"
@@ -71,6 +72,12 @@ def test_memory_streams_and_events(on_double):
         torch.npu.current_stream(1).wait_event(end)
         (wait,) = calls("wait")
         assert wait["event_device"] == 0 and wait["stream"] != write["stream"]
+
+        elsewhere = torch.npu.Event(enable_timing=True)
+        elsewhere.record(torch.npu.current_stream(1))
+        elsewhere.synchronize()
+        with pytest.raises(RuntimeError, match="event of npu:0 and one of npu:1"):
+            start.elapsed_time(elsewhere)
 
         # The second fits only once the cache has returned the first.
         for megabytes in (400, 500):
@@ -152,3 +159,32 @@ def test_launch_limits_and_errors_are_named(on_double):
         print(len(calls("launch")))
     """
     assert on_double(code, DOUBLE_MAX_GRID=4, TORCH_ACCEL_FUSION=0) == "0"
+
+
+def test_a_kernel_is_unloaded_only_when_no_work_or_graph_needs_it(on_double):
+    code = """
+        torch_accel._C.set_kernel_table_capacity(1)
+        x, graph = torch.empty(8, device="npu"), torch.npu.NPUGraph()
+        with torch.npu.graph(graph):
+            x.zero_()
+        x.neg_(), x.abs_(), graph.replay()
+        print(len(calls("unload")), end=" ")
+        graph.reset()
+        print(len(calls("unload")))
+    """
+    assert on_double(code, TORCH_ACCEL_FUSION=0) == "1 1"
+
+
+def test_after_a_sticky_error_calls_name_it_and_the_process_ends_cleanly(on_double):
+    code = """
+        pinned = torch.ones(8).pin_memory()
+        x = pinned.npu(non_blocking=True)
+        pending, event = x * x + x, torch.npu.Stream().record_event()
+        fail_next("every call", 700, times=1 << 30)
+        for use in (pending.cpu, torch.npu.synchronize, event.query, torch.ones(99).pin_memory):
+            with pytest.raises(RuntimeError, match="CUDA_ERROR_ILLEGAL_ADDRESS"):
+                use()
+        del pinned, x, pending, event
+        print(torch.npu.memory_allocated())
+    """
+    assert on_double(code) == "0"

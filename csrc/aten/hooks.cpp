@@ -1,6 +1,8 @@
 // What ATen asks of an accelerator outside its operators.
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
+#include <algorithm>
+
 #include "aten/storage.h"
 #include "runtime/allocator.h"
 #include "runtime/generator.h"
@@ -12,7 +14,12 @@ namespace {
 struct Hooks final : at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return device_count() > 0; }
-  bool hasPrimaryContext(DeviceIndex) const override { return devices_opened() && !in_bad_fork(); }
+  // Autograd asks each device that has one for its current stream, which would start an unused GPU.
+  bool hasPrimaryContext(DeviceIndex device) const override {
+    if (!devices_opened() || in_bad_fork()) return false;
+    const auto lock = lock_runtime();
+    return std::ranges::count(Stream::all(), device, &Stream::device_index) > 0;
+  }
 
   DeviceIndex deviceCount() const override { return device_count(); }
   DeviceIndex getCurrentDevice() const override { return current_device(); }

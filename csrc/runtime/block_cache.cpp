@@ -88,8 +88,10 @@ Block* BlockCache::carve(Stream& stream, PoolId pool, size_t size, size_t reques
     ++stats.num_alloc_retries;
     flush_all_streams("memory ran low");
     trim();
-    // The driver frees a buffer only after the work that uses it.
-    stream.drain();
+    // The driver frees a buffer only after the work that uses it, on whichever stream.
+    for (Stream* each : Stream::all()) {
+      if (each->device_index() == index_) each->drain();
+    }
     block = take_cached(stream, pool, size);
     if (!block) block = add_segment(stream, pool, size);
     if (!block) raise_out_of_memory(requested);

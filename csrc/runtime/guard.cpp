@@ -6,12 +6,15 @@
 namespace npu {
 namespace {
 
-using EventHandle = std::shared_ptr<driver::Event>;
+struct Recording {
+  std::shared_ptr<driver::Event> event;
+  DeviceIndex device;
+};
 
 // A copy, because another thread may record the event again while this one waits on it.
-EventHandle event_at(void* event) {
+Recording recording_of(void* event) {
   const auto lock = lock_runtime();
-  return *static_cast<EventHandle*>(event);
+  return *static_cast<Recording*>(event);
 }
 
 struct Guard final : c10::impl::DeviceGuardImplInterface {
@@ -75,26 +78,33 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     TORCH_CHECK(device < 0 || device == stream.device_index(), "An event of npu:", +device,
                 " cannot be recorded on a stream of ", stream.device());
     const auto lock = lock_runtime();
-    EventHandle recorded = Stream::of(stream).record("an event");
-    if (!*event) *event = new EventHandle;
-    *static_cast<EventHandle*>(*event) = std::move(recorded);
+    Recording recorded{Stream::of(stream).record("an event"), stream.device_index()};
+    if (!*event) *event = new Recording;
+    *static_cast<Recording*>(*event) = std::move(recorded);
   }
   void block(void* event, const c10::Stream& stream) const override {
     if (!event) return;
     const auto lock = lock_runtime();
-    Stream::of(stream).wait_for(*event_at(event));
+    Stream::of(stream).wait_for(*recording_of(event).event);
   }
-  bool queryEvent(void* event) const override { return !event || event_at(event)->done(); }
+  bool queryEvent(void* event) const override {
+    return !event || recording_of(event).event->done();
+  }
   void synchronizeEvent(void* event) const override {
-    if (event) event_at(event)->wait();
+    if (event) recording_of(event).event->wait();
   }
   double elapsedTime(void* start, void* end, DeviceIndex) const override {
     TORCH_CHECK(start && end && queryEvent(start) && queryEvent(end),
                 "Both events must be recorded and completed before calculating elapsed time");
-    return event_at(end)->milliseconds_since(*event_at(start));
+    const Recording first = recording_of(start), last = recording_of(end);
+    TORCH_CHECK(first.device == last.device,
+                "Each device has its own clock, so there is no elapsed "
+                "time between an event of npu:",
+                +first.device, " and one of npu:", +last.device);
+    return last.event->milliseconds_since(*first.event);
   }
   void destroyEvent(void* event, DeviceIndex) const noexcept override {
-    if (!in_bad_fork()) delete static_cast<EventHandle*>(event);
+    if (!in_bad_fork()) delete static_cast<Recording*>(event);
   }
 };
 

@@ -29,6 +29,14 @@ struct CachingImpl final
     buffers.erase(block->ptr_);
   }
 
+  bool record_event(void* address, void* context, c10::Stream stream) override {
+    {
+      const auto lock = lock_runtime();
+      latest_copies[stream] = Stream::of(stream).record("a copy");
+    }
+    return CachingHostAllocatorImpl::record_event(address, context, stream);
+  }
+
   // Called from a free, which must not flush, so it hands over the event of the latest copy.
   void record_stream(std::optional<std::vector<std::shared_ptr<driver::Event>>>& events,
                      c10::Stream stream) override {
@@ -39,8 +47,7 @@ struct CachingImpl final
   bool query_event(std::shared_ptr<driver::Event>& event) override { return event->done(); }
   bool pinned_use_background_threads() override { return false; }
 
-  static inline auto& latest_copies =
-      *new std::unordered_map<c10::Stream, std::shared_ptr<driver::Event>>;
+  std::unordered_map<c10::Stream, std::shared_ptr<driver::Event>> latest_copies;
 };
 
 void free_pinned(void* context);
@@ -73,10 +80,6 @@ bool from_pinned_allocator(const c10::DataPtr& pointer) {
 }
 
 void hold_pinned_until_done(const c10::DataPtr& pointer, Stream& stream) {
-  {
-    const auto lock = lock_runtime();
-    CachingImpl::latest_copies[stream.handle()] = stream.record("a copy");
-  }
   allocator.record_event(pointer.get(), pointer.get_context(), stream.handle());
 }
 

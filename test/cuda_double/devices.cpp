@@ -71,6 +71,10 @@ int enqueue_on(CUstream stream) {
   return stream->number;
 }
 
+bool idle() {
+  return !context()->busy;
+}
+
 char* memory_at(const void* address, size_t bytes) {
   const auto start = reinterpret_cast<CUdeviceptr>(address);
   const auto after = allocations.upper_bound(start);
@@ -169,7 +173,7 @@ CUresult cuMemAlloc(CUdeviceptr* start, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr start) {
   const Allocation allocation = allocations.at(start);
-  REQUIRE(allocation.context == context() && !context()->busy);
+  REQUIRE(allocation.context == context() && idle());
   Entry("free")("bytes", allocation.bytes);
   context()->allocated -= allocation.bytes;
   munmap(reinterpret_cast<void*>(start), allocation.bytes);
@@ -185,7 +189,7 @@ CUresult cuMemHostAlloc(void** start, size_t bytes, unsigned flags) {
 }
 
 CUresult cuMemFreeHost(void* start) {
-  REQUIRE(!context()->busy);
+  REQUIRE(idle());
   free(start);
   return CUDA_SUCCESS;
 }
@@ -263,6 +267,6 @@ CUresult cuEventSynchronize(CUevent event) {
 // Each recorded event takes a millisecond.
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   FAIL_IF_ASKED("cuEventElapsedTime");
-  REQUIRE(start->done() && end->done());
+  REQUIRE(start->context == end->context && start->done() && end->done());
   return give(milliseconds, end->recorded_at - start->recorded_at);
 }

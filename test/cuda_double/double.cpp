@@ -39,7 +39,7 @@ int setting(const char* variable, int otherwise) {
 
 int injected_status(const char* call) {
   const std::lock_guard lock(mutex);
-  auto& [status, times] = injected[call];
+  auto& [status, times] = injected[injected.contains("every call") ? "every call" : call];
   return times > 0 ? (--times, status) : 0;
 }
 

@@ -14,13 +14,16 @@ void require(bool rule, const char* text);
 #define REQUIRE(rule) require(rule, #rule)
 
 int setting(const char* variable, int otherwise);
-// The status that a test has asked the next call of this name to return, or 0.
+// The status that a test has asked the next call of this name to return, or 0. A status for
+// "every call" stands for a sticky error.
 int injected_status(const char* call);
 #define FAIL_IF_ASKED(call) \
   if (const int status = injected_status(call)) return CUresult(status)
 int current_device();
 // The stream must belong to the current context. Returns its number.
 int enqueue_on(CUstream stream);
+// Whether the current context has been synchronized since it was last given work.
+bool idle();
 // The memory behind a range of the current device's addresses.
 char* memory_at(const void* address, size_t bytes);
 

@@ -13,6 +13,8 @@ struct CUfunc_st {
   // By position.
   std::map<int, size_t> parameter_sizes;
   int max_threads = 1024;
+  bool loaded = true;
+  bool launched = false;
 };
 
 struct CUmod_st {
@@ -74,7 +76,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* data) {
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  delete module;
+  REQUIRE(module->function.device == current_device() && (!module->function.launched || idle()));
+  Entry("unload");
+  // It stays in memory, so that a later launch is caught.
+  module->function.loaded = false;
   return CUDA_SUCCESS;
 }
 
@@ -96,9 +101,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned grid_y, u
                         unsigned threads, unsigned block_y, unsigned block_z, unsigned,
                         CUstream stream, void** parameters, void** extra) {
   FAIL_IF_ASKED("cuLaunchKernel");
-  REQUIRE(function->device == current_device() && !extra);
+  REQUIRE(function->loaded && function->device == current_device() && !extra);
   REQUIRE(groups > 0 && groups <= setting("DOUBLE_MAX_GRID", INT32_MAX) && grid_y * grid_z == 1);
   REQUIRE(threads > 0 && threads <= function->max_threads && block_y * block_z == 1);
+  function->launched = true;
   std::string words;
   for (const auto& [position, size] : function->parameter_sizes) {
     const char* parameter = static_cast<const char*>(parameters[position]);

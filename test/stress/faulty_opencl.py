@@ -1,4 +1,7 @@
-"""Stands between the driver and the real OpenCL library, and makes chosen calls fail or lie."""
+"""Stands between the driver and the real OpenCL library, and makes chosen calls fail or lie.
+
+It also ends a process that breaks a rule of the specification which PoCL forgives.
+"""
 
 import ctypes
 import os
@@ -9,10 +12,12 @@ from pathlib import Path
 _DECLARATIONS = Path(__file__).parents[2] / "third_party" / "opencl" / "cl_api.h"
 
 _SOURCE = """
+#include <assert.h>
 #include <dlfcn.h>
 #include <string.h>
 long calls_until_failure, changed_property;
 const char *failed_call, *only_call, *replacement;
+static long unset_user_events, argument_bytes, claims_gpu;
 static int fails(const char* name) {
   if (only_call && strcmp(name, only_call)) return 0;
   return calls_until_failure > 0 && --calls_until_failure == 0 && (failed_call = name);
@@ -21,6 +26,19 @@ static void* real(const char* name) { return dlsym(dlopen("libOpenCL.so.1", RTLD
 enum { OUT_OF_RESOURCES = -5 };
 """
 _LIE = "if ((int)a1 == changed_property && a3) memcpy((char*)a3, replacement, strlen(replacement));"
+_NOTHING_WAITS = "assert(!unset_user_events);"
+# What follows each real call.
+_EPILOGUES = {
+    "clGetDeviceInfo": _LIE + "if ((int)a1 == 0x1000 && a3) claims_gpu = *(long*)a3 & 4;",
+    "clCreateUserEvent": "++unset_user_events;",
+    "clSetUserEventStatus": "--unset_user_events;",
+    "clReleaseCommandQueue": _NOTHING_WAITS,
+    "clReleaseKernel": _NOTHING_WAITS,
+    "clReleaseMemObject": _NOTHING_WAITS,
+    "clReleaseProgram": _NOTHING_WAITS,
+    "clSetKernelArg": "argument_bytes = ((int)a1 ? argument_bytes : 0) + a2;",
+    "clEnqueueNDRangeKernel": "assert(!claims_gpu || argument_bytes <= 1024);",
+}
 
 
 def functions():
@@ -42,7 +60,7 @@ def build(folder):
             long {name}({parameters}) {{
               if (fails("{name}")) return {failure};
               long result = ((long (*)({parameters}))real("{name}"))({", ".join(names)});
-              {_LIE if name == "clGetDeviceInfo" else ""}
+              {_EPILOGUES.get(name, "")}
               return result;
             }}"""
     (folder / "faulty.c").write_text(source)

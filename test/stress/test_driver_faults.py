@@ -11,6 +11,7 @@ import torch
 from isolated import output_of
 
 DEVICE_NAME, DRIVER_VERSION, DEVICE_PROFILE, DEVICE_VERSION = 0x102B, 0x102D, 0x102E, 0x102F
+DEVICE_TYPE, SINGLE_FP_CONFIG = 0x1000, 0x101B
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def test_failures_of_calls_that_are_made_once(with_faults, tmp_path):
 
         fails_then_works("clCreateCommandQueue", lambda: torch.empty(1, device="npu"))
         pin = torch.ones(3).pin_memory
-        x = fails_then_works("clCreateBuffer clCreateCommandQueue clEnqueueMapBuffer", pin).npu()
+        x = fails_then_works("clCreateBuffer clEnqueueMapBuffer", pin).npu()
         building = "clCreateProgramWithSource clBuildProgram clCreateKernel"
         assert fails_then_works(building, lambda: x.neg().tolist()) == [-1] * 3
         # Without a binary the kernel still runs, and is only not cached.
@@ -85,6 +86,8 @@ def test_a_device_that_cannot_be_used_is_explained(with_faults):
             (lambda: faults.fail_call(1, "clCreateContext"), "clCreateContext failed"),
             (lambda: faults.overwrite_property({DEVICE_VERSION}, "OpenCL 1.1"), "OpenCL 1.2"),
             (lambda: faults.overwrite_property({DEVICE_PROFILE}, "EMBEDDED"), "64-bit"),
+            (lambda: faults.overwrite_property({SINGLE_FP_CONFIG}, chr(10)), "round"),
+            (lambda: faults.overwrite_property({SINGLE_FP_CONFIG}, chr(4)), "NaN"),
         ]:
             # A process looks for devices only once.
             if os.fork() == 0:
@@ -94,7 +97,37 @@ def test_a_device_that_cannot_be_used_is_explained(with_faults):
                 sys.exit()
             print(os.wait()[1], end="")
     """
-    assert with_faults(code) == "0000"
+    assert with_faults(code) == "000000"
+
+
+def test_nothing_is_released_while_kernels_are_held_back(with_faults):
+    code = """
+        torch_accel._C.set_kernel_table_capacity(1)
+        x = torch.ones(3).npu()
+        torch.empty(1 << 20, device="npu")
+        x.neg_()
+        torch.npu.empty_cache()
+        print(x.add_(x).mul_(x).tolist())
+    """
+    assert with_faults(code, TORCH_ACCEL_FUSION=0) == "[4.0, 4.0, 4.0]"
+
+
+def test_a_gpu_is_spared_contexts_queues_and_long_arguments(with_faults):
+    code = f"""
+        from torch.nn.functional import grid_sample
+        faults.overwrite_property({DEVICE_TYPE}, chr(4))
+        faults.fail_call(1, "clCreateContext")
+        assert torch.npu.get_device_properties(0).kind == "gpu" and not faults.failed_call()
+        faults.fail_call(0)
+        torch.npu.current_stream()
+        faults.fail_call(1, "clCreateCommandQueue")
+        inputs = torch.randn(1, 2, 8, 8), torch.randn(1, 4, 4, 2)
+        options = "bicubic", "reflection", True
+        result = grid_sample(*(each.pin_memory().npu() for each in inputs), *options)
+        torch.testing.assert_close(result.cpu(), grid_sample(*inputs, *options))
+        print(faults.failed_call())
+    """
+    assert with_faults(code) == "None"
 
 
 def test_a_changed_driver_or_processor_gets_new_kernels(with_faults, tmp_path):

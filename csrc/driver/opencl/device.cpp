@@ -51,22 +51,20 @@ class ClDevice final : public Device {
         4 * std::clamp<int>(property<cl::Uint>(cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 4, 16);
     info_.has_fp64 = has_extension("cl_khr_fp64");
 
-    // Without this property, the platform of a context is up to the implementation.
-    const intptr_t properties[] = {cl::CONTEXT_PLATFORM, reinterpret_cast<intptr_t>(platform), 0};
-    context_ = create("clCreateContext", cl::CreateContext, properties, 1, &id, nullptr, nullptr);
+    context_ = {id, info_.kind == DeviceKind::Cpu};
+    // A CPU's runtime may start its threads here, which must happen under the guards of open().
+    if (context_.on_cpu) context();
   }
 
   const DeviceInfo& info() const override { return info_; }
 
-  std::unique_ptr<Buffer> allocate(size_t bytes) override {
-    return make_buffer(context_, id_, bytes, info_.kind == DeviceKind::Cpu);
-  }
+  std::unique_ptr<Buffer> allocate(size_t bytes) override { return make_buffer(context(), bytes); }
 
   std::unique_ptr<Buffer> allocate_pinned(size_t bytes) override {
-    return make_pinned_buffer(context_, id_, bytes);
+    return make_pinned_buffer(context(), bytes);
   }
 
-  std::unique_ptr<Queue> create_queue() override { return make_queue(context_, id_); }
+  std::unique_ptr<Queue> create_queue() override { return make_queue(context()); }
 
   std::unique_ptr<Kernel> compile(const std::string& source) override {
     const InterruptShield shield;
@@ -74,8 +72,8 @@ class ClDevice final : public Device {
     std::optional<SignalHandlerGuard> signal_handlers;
     if (!has_compiled_) signal_handlers.emplace();
     const char* text = source.c_str();
-    auto kernel = build(create("clCreateProgramWithSource", cl::CreateProgramWithSource, context_,
-                               1, &text, nullptr));
+    auto kernel = build(create("clCreateProgramWithSource", cl::CreateProgramWithSource,
+                               context().handle, 1, &text, nullptr));
     has_compiled_ = true;
     return kernel;
   }
@@ -83,14 +81,30 @@ class ClDevice final : public Device {
   std::unique_ptr<Kernel> load(const std::string& binary) override {
     const size_t size = binary.size();
     auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-    return build(create("clCreateProgramWithBinary", cl::CreateProgramWithBinary, context_, 1, &id_,
-                        &size, &bytes, nullptr));
+    return build(create("clCreateProgramWithBinary", cl::CreateProgramWithBinary, context().handle,
+                        1, &id_, &size, &bytes, nullptr));
   }
 
  private:
   template <class Value>
   Value property(cl::Uint name) const {
     return query<Value>(cl::GetDeviceInfo, id_, name);
+  }
+
+  // A context takes memory on its GPU, so one that the process never uses gets none.
+  const DeviceContext& context() {
+    if (!context_.handle) {
+      // Without this property, the platform of a context is up to the implementation.
+      const intptr_t properties[] = {cl::CONTEXT_PLATFORM, property<intptr_t>(cl::DEVICE_PLATFORM),
+                                     0};
+      context_.handle =
+          create("clCreateContext", cl::CreateContext, properties, 1, &id_, nullptr, nullptr);
+    }
+    if (!context_.memory_queue) {
+      context_.memory_queue =
+          create("clCreateCommandQueue", cl::CreateCommandQueue, context_.handle, id_, 0);
+    }
+    return context_;
   }
 
   bool has_extension(const char* name) const {
@@ -117,6 +131,10 @@ class ClDevice final : public Device {
     require(property<std::string>(cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
                 has_extension("cles_khr_int64"),
             "has no 64-bit integers");
+    // The embedded profile promises neither, and our maths library needs both.
+    const auto floats = property<cl::Bits>(cl::DEVICE_SINGLE_FP_CONFIG);
+    require(floats & cl::FP_ROUND_TO_NEAREST, "does not round floats to the nearest");
+    require(floats & cl::FP_INF_NAN, "has no infinities or NaN");
   }
 
   std::unique_ptr<Kernel> build(cl::Program program) {
@@ -133,7 +151,7 @@ class ClDevice final : public Device {
   }
 
   cl::Device id_;
-  cl::Context context_;
+  DeviceContext context_{};
   DeviceInfo info_{};
   std::string options_ = "-w -cl-std=CL1.2";
   bool has_compiled_ = false;

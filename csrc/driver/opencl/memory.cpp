@@ -28,25 +28,23 @@ bool check_memory(cl::Int status, const char* call) {
   return true;
 }
 
-bool create_memory(ClBuffer& buffer, cl::Context context, cl::Bits flags, size_t bytes,
+bool create_memory(ClBuffer& buffer, const DeviceContext& context, cl::Bits flags, size_t bytes,
                    void* host) {
   cl::Int status = cl::SUCCESS;
-  buffer.memory.reset(cl::CreateBuffer(context, cl::MEM_READ_WRITE | flags, bytes, host, &status));
+  buffer.memory.reset(
+      cl::CreateBuffer(context.handle, cl::MEM_READ_WRITE | flags, bytes, host, &status));
   return check_memory(status, "clCreateBuffer");
 }
 
 // A driver may put off finding a buffer's memory until a command uses it. By then the allocator
 // could neither release its cache nor raise OutOfMemoryError.
-bool make_resident(const ClBuffer& buffer, cl::Context context, cl::Device id) {
-  const Owned<cl::Queue> queue(
-      create("clCreateCommandQueue", cl::CreateCommandQueue, context, id, 0),
-      cl::ReleaseCommandQueue);
+bool make_resident(const ClBuffer& buffer, cl::Queue queue) {
   const cl::Memory memory = buffer.memory.get();
   cl::Event event = nullptr;
   const cl::Int status = cl::EnqueueMigrateMemObjects(
-      queue.get(), 1, &memory, cl::MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, &event);
+      queue, 1, &memory, cl::MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, &event);
   if (!check_memory(status, "clEnqueueMigrateMemObjects")) return false;
-  const Owned<cl::Event> owned(event, cl::ReleaseEvent);
+  const Owned<cl::Event, cl::ReleaseEvent> owned(event);
   return cl::WaitForEvents(1, &event) == cl::SUCCESS;
 }
 
@@ -60,22 +58,25 @@ struct DeviceBuffer final : ClBuffer {
 
 struct PinnedBuffer final : ClBuffer {
   ~PinnedBuffer() override {
-    if (mapped) cl::EnqueueUnmapMemObject(queue.get(), memory.get(), mapped, 0, nullptr, nullptr);
+    if (!mapped) return;
+    cl::EnqueueUnmapMemObject(queue, memory.get(), mapped, 0, nullptr, nullptr);
+    // The memory is freed only once that has run.
+    cl::Flush(queue);
   }
   std::byte* address() const override { return static_cast<std::byte*>(mapped); }
 
-  Owned<cl::Queue> queue{nullptr, cl::ReleaseCommandQueue};
+  cl::Queue queue = nullptr;
   void* mapped = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Buffer> make_buffer(cl::Context context, cl::Device id, size_t bytes, bool on_cpu) {
+std::unique_ptr<Buffer> make_buffer(const DeviceContext& context, size_t bytes) {
   auto buffer = std::make_unique<DeviceBuffer>(bytes);
   if (!buffer->addresses.valid()) return nullptr;
-  if (!on_cpu) {
-    const bool made =
-        create_memory(*buffer, context, 0, bytes, nullptr) && make_resident(*buffer, context, id);
+  if (!context.on_cpu) {
+    const bool made = create_memory(*buffer, context, 0, bytes, nullptr) &&
+                      make_resident(*buffer, context.memory_queue);
     return made ? std::move(buffer) : nullptr;
   }
   // Supplying the pages gets huge ones, and reports exhaustion now instead of at first use.
@@ -95,14 +96,16 @@ std::unique_ptr<Buffer> make_buffer(cl::Context context, cl::Device id, size_t b
   return buffer;
 }
 
-std::unique_ptr<Buffer> make_pinned_buffer(cl::Context context, cl::Device id, size_t bytes) {
+std::unique_ptr<Buffer> make_pinned_buffer(const DeviceContext& context, size_t bytes) {
   auto buffer = std::make_unique<PinnedBuffer>();
   if (!create_memory(*buffer, context, cl::MEM_ALLOC_HOST_PTR, bytes, nullptr)) return nullptr;
-  buffer->queue.reset(create("clCreateCommandQueue", cl::CreateCommandQueue, context, id, 0));
+  // A driver may find the memory only now.
+  cl::Int status = cl::SUCCESS;
+  buffer->queue = context.memory_queue;
   buffer->mapped =
-      create("clEnqueueMapBuffer", cl::EnqueueMapBuffer, buffer->queue.get(), buffer->memory.get(),
-             true, cl::MAP_READ | cl::MAP_WRITE, 0, bytes, 0, nullptr, nullptr);
-  return buffer;
+      cl::EnqueueMapBuffer(buffer->queue, buffer->memory.get(), true, cl::MAP_READ | cl::MAP_WRITE,
+                           0, bytes, 0, nullptr, nullptr, &status);
+  return check_memory(status, "clEnqueueMapBuffer") ? std::move(buffer) : nullptr;
 }
 
 }  // namespace npu::driver::opencl

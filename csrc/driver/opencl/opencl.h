@@ -11,13 +11,24 @@
 
 namespace npu::driver::opencl {
 
+struct DeviceContext {
+  cl::Device id;
+  bool on_cpu;
+  cl::Context handle = nullptr;
+  // For allocations, which must not wait behind kernels. A GPU's queues are too costly to make one
+  // for each.
+  cl::Queue memory_queue = nullptr;
+};
+
 Devices open(const Options& options);
 const std::string& pocl_scratch_folder();
 // Throws, with the cause, if the device cannot run our kernels.
 std::unique_ptr<Device> make_device(cl::Device id);
-std::unique_ptr<Queue> make_queue(cl::Context context, cl::Device id);
-std::unique_ptr<Buffer> make_buffer(cl::Context context, cl::Device id, size_t bytes, bool on_cpu);
-std::unique_ptr<Buffer> make_pinned_buffer(cl::Context context, cl::Device id, size_t bytes);
+std::unique_ptr<Queue> make_queue(const DeviceContext& context);
+std::unique_ptr<Buffer> make_buffer(const DeviceContext& context, size_t bytes);
+std::unique_ptr<Buffer> make_pinned_buffer(const DeviceContext& context, size_t bytes);
+// Lets go of the kernels that any queue is holding back.
+void start_batches() noexcept;
 
 inline void check(cl::Int status, const char* call) {
   if (status != cl::SUCCESS) {
@@ -49,16 +60,25 @@ Value query(Function function, Args... args) {
   }
 }
 
-template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl::Int (*)(Handle)>;
+// OpenCL leaves it undefined to release an object while a command waits for a user event.
+template <auto& Release>
+struct Releaser {
+  void operator()(auto* handle) const {
+    start_batches();
+    Release(handle);
+  }
+};
+
+template <class Handle, auto& Release>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Release>>;
 
 struct ClBuffer : Buffer {
-  Owned<cl::Memory> memory{nullptr, cl::ReleaseMemObject};
+  Owned<cl::Memory, cl::ReleaseMemObject> memory;
 };
 
 struct ClKernel final : Kernel {
-  Owned<cl::Program> program{nullptr, cl::ReleaseProgram};
-  Owned<cl::Kernel> kernel{nullptr, cl::ReleaseKernel};
+  Owned<cl::Program, cl::ReleaseProgram> program;
+  Owned<cl::Kernel, cl::ReleaseKernel> kernel;
   std::string binary() const override;
 };
 

@@ -36,13 +36,23 @@ struct ClEvent final : Event {
   cl::Event handle;
 };
 
+class ClQueue;
+auto& all_queues = *new std::vector<ClQueue*>;
+
 class ClQueue final : public Queue {
  public:
-  ClQueue(cl::Context context, cl::Device id)
-      : context_(context),
-        queue_(create("clCreateCommandQueue", cl::CreateCommandQueue, context, id,
-                      cl::QUEUE_PROFILING_ENABLE)) {}
-  ~ClQueue() override { cl::ReleaseCommandQueue(queue_); }
+  explicit ClQueue(const DeviceContext& context)
+      : context_(context.handle),
+        on_cpu_(context.on_cpu),
+        queue_(create("clCreateCommandQueue", cl::CreateCommandQueue, context_, context.id,
+                      cl::QUEUE_PROFILING_ENABLE)) {
+    all_queues.push_back(this);
+  }
+  ~ClQueue() override {
+    start_batches();
+    std::erase(all_queues, this);
+    cl::ReleaseCommandQueue(queue_);
+  }
 
   void write(const Buffer& to, size_t offset, const void* from, size_t bytes) override {
     submit(cl::EnqueueWriteBuffer(queue_, memory_of(to), false, offset, bytes, from, 0, nullptr,
@@ -68,13 +78,14 @@ class ClQueue final : public Queue {
     }
     check(cl::SetKernelArg(handle, position, arguments.size(), arguments.data()), "clSetKernelArg");
     const size_t items = grid.groups * grid.group_size;
-    // Waking the device costs more than a kernel of one work item takes, so those go in batches.
-    const bool opens_batch = items == 1 && !batch_start_;
+    // Waking a CPU's threads costs more than a kernel of one work item takes, so those go in
+    // batches.
+    const bool batches = on_cpu_ && items == 1, opens_batch = batches && !batch_start_;
     if (opens_batch) batch_start_ = create("clCreateUserEvent", cl::CreateUserEvent, context_);
     const cl::Int status =
         cl::EnqueueNDRangeKernel(queue_, handle, 1, nullptr, &items, &grid.group_size, opens_batch,
                                  opens_batch ? &batch_start_ : nullptr, nullptr);
-    if (status == cl::SUCCESS && items == 1 && ++batch_size_ < kMaxBatch) return;
+    if (status == cl::SUCCESS && batches && ++batch_size_ < kMaxBatch) return;
     submit(status, "clEnqueueNDRangeKernel");
   }
 
@@ -94,19 +105,25 @@ class ClQueue final : public Queue {
            "clEnqueueBarrierWithWaitList");
   }
 
+  // If this fails the next command tries again, as the queue would otherwise never move.
+  cl::Int start_batch() {
+    if (!batch_start_) return cl::SUCCESS;
+    const cl::Int status = cl::SetUserEventStatus(batch_start_, cl::COMPLETE);
+    if (status != cl::SUCCESS) return status;
+    cl::ReleaseEvent(std::exchange(batch_start_, nullptr));
+    batch_size_ = 0;
+    return status;
+  }
+
  private:
   void submit(cl::Int status, const char* call) {
-    if (batch_start_) {
-      // If this fails the next command tries again, as the queue would otherwise never move.
-      check(cl::SetUserEventStatus(batch_start_, cl::COMPLETE), "clSetUserEventStatus");
-      cl::ReleaseEvent(std::exchange(batch_start_, nullptr));
-      batch_size_ = 0;
-    }
+    check(start_batch(), "clSetUserEventStatus");
     check(status, call);
     check(cl::Flush(queue_), "clFlush");
   }
 
   cl::Context context_;
+  bool on_cpu_;
   cl::Queue queue_;
   // Holds back the kernels enqueued since it was made, until any other command follows them.
   cl::Event batch_start_ = nullptr;
@@ -115,8 +132,12 @@ class ClQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<Queue> make_queue(cl::Context context, cl::Device id) {
-  return std::make_unique<ClQueue>(context, id);
+void start_batches() noexcept {
+  for (ClQueue* queue : all_queues) queue->start_batch();
+}
+
+std::unique_ptr<Queue> make_queue(const DeviceContext& context) {
+  return std::make_unique<ClQueue>(context);
 }
 
 }  // namespace npu::driver::opencl
