@@ -53,6 +53,9 @@ def test_our_kernels_do_what_cublaslt_declines(on_double):
         assert work(lambda: torch.addmm(wide[:16, :16], x, x, beta=2)) == ["launch", "matmul"]
         assert work(lambda: wide[::2, ::2] @ x) == ["launch"]
         assert work(lambda: torch._addmm_activation(x[0], x, x, use_gelu=True)) == ["launch"]
+        many = torch.empty(1 << 16, 16, 16, device="npu")
+        assert work(lambda: many[:2] @ many[:2]) == ["matmul"]
+        assert work(lambda: many @ many) == ["launch"]
         fail_next("heuristic", {NOT_SUPPORTED})
         assert work(lambda: x[1:] @ x) == work(lambda: x[1:] @ x) == ["launch"]
         fail_next("cublasLtMatmul", {NOT_SUPPORTED})

@@ -49,7 +49,7 @@ struct Matrix {
         rows(layout[transposed ? CUBLASLT_MATRIX_LAYOUT_COLS : CUBLASLT_MATRIX_LAYOUT_ROWS]),
         columns(layout[transposed ? CUBLASLT_MATRIX_LAYOUT_ROWS : CUBLASLT_MATRIX_LAYOUT_COLS]),
         batch(layout[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT]) {
-    REQUIRE(reinterpret_cast<uint64_t>(start) % alignment == 0);
+    REQUIRE(reinterpret_cast<uint64_t>(start) % alignment == 0 && batch <= 65535);
   }
   int64_t index(int64_t matrix, int64_t row, int64_t column) const {
     if (transposed) std::swap(row, column);

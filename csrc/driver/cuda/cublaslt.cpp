@@ -13,6 +13,8 @@ namespace {
 // What NVIDIA recommends for Hopper.
 constexpr uint64_t kMaxWorkspace = 32 << 20;
 constexpr uint32_t kFullAlignment = 256;
+// Some of cuBLASLt's kernels are reported to fail beyond this, the limit of a grid's third axis.
+constexpr int64_t kMaxBatch = 65535;
 
 void check_lt(lt::Status status, const char* call) {
   if (status != lt::STATUS_SUCCESS) {
@@ -135,8 +137,9 @@ class CublasLt final : public MatmulLibrary {
   }
 
   bool multiply(const Call& call, const MatmulRequest& r) override {
-    if (std::max({r.m, r.n, r.k, r.batch, r.a.leading_stride, r.b.leading_stride,
-                  r.out.leading_stride}) > INT_MAX) {
+    if (std::max({r.m, r.n, r.k, r.a.leading_stride, r.b.leading_stride, r.out.leading_stride}) >
+            INT_MAX ||
+        r.batch > kMaxBatch) {
       return false;
     }
     const CurrentContext current(context_);
