@@ -48,6 +48,8 @@ class Sampler {
     shape.insert(shape.begin() + 1, input.size(1));
   }
 
+  bool is_nearest() const { return interpolation_ == Interpolation::Nearest; }
+
   // To a point's coordinates, in a tensor with the grid's shape.
   DimVector point_strides(const Tensor& grid) const {
     DimVector strides(grid.strides().slice(0, grid.dim() - 1));
@@ -123,11 +125,14 @@ class Sampler {
       return taps;
     }
     place = pad(place, size);
-    if (interpolation_ == Interpolation::Nearest) {
+    if (is_nearest()) {
       add(compute("m_rint($0)", {place.at}), op.scalar(1, given.type()),
           op.scalar(0, given.type()));
     } else {
-      const Value below = compute("m_floor($0)", {place.at}), fraction = place.at - below;
+      const Value below = compute("m_floor($0)", {place.at});
+      Value fraction = place.at - below;
+      // As on the CPU, a point that is not finite is outside a volume, but NaN in an image.
+      if (image.dim() == 5) fraction = compute("$0 == $0 ? $0 : 0", {fraction});
       add(below, compute("1 - $0", {fraction}), compute("-$0", {place.slope}));
       add(below + 1, fraction, place.slope);
     }
@@ -179,6 +184,7 @@ Tensor input_gradient(const Sampler& sampler, const Tensor& grad, const Tensor& 
 Tensor grid_gradient(const Sampler& sampler, const Tensor& grad, const Tensor& input,
                      const Tensor& grid) {
   Tensor out = new_tensor(grid.device(), grid.scalar_type(), grid.sizes());
+  if (sampler.is_nearest()) return out.zero_();
   Op op("grid_sampler_backward", input.device(), sampler.shape, {1});
   const Corners corners = sampler.corners(op, input);
   const Value g = op.load(grad);

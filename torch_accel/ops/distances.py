@@ -22,14 +22,15 @@ def _differences(x1: Tensor, x2: Tensor) -> Tensor:
 
 
 def _norms(differences: Tensor, p: float) -> Tensor:
+    if p == 0:
+        # Unlike a norm, this count lets NaN through.
+        return differences.abs().ceil().clamp_max(1).sum(-1)
     norms: Tensor = torch.linalg.vector_norm(differences, p if differences.size(-1) else 1, -1)
     return norms
 
 
 def _slopes(differences: Tensor, distances: Tensor, p: float) -> Tensor:
     """The derivative of each distance by its differences."""
-    if p == 0:
-        return torch.zeros_like(differences)
     if p == 1:
         return differences.sign()
     if p == math.inf:
@@ -53,6 +54,8 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None = None) -> 
 @composition("_cdist_backward")
 @widened
 def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, distances: Tensor) -> Tensor:
+    if p == 0:
+        return grad.new_zeros(*grad.shape[:-1], x1.size(-1))
     rows = _rows_at_once(x1, x2)
     blocks = zip(*(tensor.split(rows, -2) for tensor in (grad, x1, distances)), strict=True)
     sums = [

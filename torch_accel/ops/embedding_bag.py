@@ -1,5 +1,7 @@
 """Sums, means and maxima over bags of embeddings."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -40,9 +42,16 @@ def bag_maxima(rows: Tensor, bags: Tensor, indices: Tensor, count: int) -> tuple
     maxima = rows.new_zeros(count, rows.size(1))
     maxima.scatter_reduce_(0, bags, rows, "amax", include_self=False)
     positions = torch.arange(len(rows), device=rows.device)[:, None]
-    candidates = torch.where(rows < maxima.gather(0, bags), len(rows), positions)
+    candidates = positions.where((rows == maxima.gather(0, bags)) | rows.isnan(), len(rows))
     first = bags.new_full(maxima.shape, len(rows)).scatter_reduce_(0, bags, candidates, "amin")
     return maxima, torch.cat([indices, indices.new_zeros(1)])[first]
+
+
+def _drop_late_nans(rows: Tensor, bags: Tensor, count: int) -> None:
+    """On the CPU and on CUDA, a NaN is a bag's maximum only if it comes first."""
+    positions = torch.arange(len(bags), device=bags.device)
+    first = bags.new_full((count,), len(bags)).scatter_reduce_(0, bags, positions, "amin")
+    rows.masked_fill_(rows.isnan() & (positions != first.take(bags))[:, None], -math.inf)
 
 
 @composition("_embedding_bag", "_embedding_bag_forward_only")
@@ -74,6 +83,7 @@ def embedding_bag(
     bags = _bag_of_each(indices, offsets).clamp_min_(0).masked_fill_(indices == padding_idx, count)
     sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(1).expand_as(bags))
     if mode == _MAX:
+        _drop_late_nans(rows, bags, count + 1)
         output, winners = bag_maxima(rows, bags, indices, count + 1)
     else:
         output = rows.new_zeros(count + 1, rows.size(1)).index_add_(0, bags, rows)

@@ -75,7 +75,8 @@ def multi_margin_loss(
     reduction: int = _MEAN,
 ) -> Tensor:
     hinges, weights = _hinges(scores, target, p, margin, weight)
-    return _reduce((hinges**p * weights).mean(1), reduction, target.dim() > 0)
+    losses = torch.where(hinges > 0, hinges**p * weights, 0)
+    return _reduce(losses.mean(1), reduction, target.dim() > 0)
 
 
 @composition("multi_margin_loss_backward")
@@ -90,7 +91,7 @@ def multi_margin_loss_backward(
     reduction: int = _MEAN,
 ) -> Tensor:
     hinges, weights = _hinges(scores, target, p, margin, weight)
-    slopes = (hinges.sign() if p == 1 else 2 * hinges) * weights
+    slopes = torch.where(hinges > 0, weights if p == 1 else 2 * hinges * weights, hinges)
     slopes.scatter_(1, target.reshape(-1, 1), -slopes.sum(1, keepdim=True))
     return _scale(slopes, grad, reduction).reshape(scores.shape)
 

@@ -44,6 +44,10 @@ class _Segments:
         padding = (*[0, 0] * (results.dim() - 1 - self.axis), 1, 1)
         return torch.nn.functional.pad(results, padding).gather(self.axis, self.index)
 
+    def holds_elsewhere(self, mask: Tensor) -> Tensor:
+        """Whether the mask is set for any other element of each element's segment."""
+        return self.spread(self.reduce(mask.long(), "sum", 0)) > mask
+
 
 def _reduction(name: str) -> str:
     reduction = f"a{name}" if name in ("max", "min") else name
@@ -103,13 +107,14 @@ def segment_reduce_backward(
     if reduce in ("sum", "mean"):
         return segments.spread(grad if reduce == "sum" else grad / segments.lengths)
     if reduce == "prod":
-        zero = data == 0
-        factors = data.masked_fill(zero, 1)
+        # Neither a zero nor a NaN can be divided out of the product again.
+        zero, nan = data == 0, data.isnan()
+        factors = data.masked_fill(zero | nan, 1)
         rest = segments.spread(
             grad * segments.reduce(factors, "prod", 1 if initial is None else initial)
         )
-        zeros = segments.spread(segments.reduce(zero.long(), "sum", 0))
-        return torch.where(zeros > zero, 0, rest / factors)
+        others = torch.where(segments.holds_elsewhere(zero), 0, rest / factors)
+        return others.masked_fill_(segments.holds_elsewhere(nan), math.nan)
     # Equal extremes share the gradient.
     chosen = (data == segments.spread(output)) | data.isnan()
     shares = grad / segments.reduce(chosen.long(), "sum", 0)

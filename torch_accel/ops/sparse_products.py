@@ -172,10 +172,14 @@ def mm_reduce_backward(
     rows, columns, values = _entries(self)
     grad = grad.to(torch.promote_types(grad.dtype, torch.float32))
     shares = (grad / _row_lengths(self) if reduce == "mean" else grad).index_select(0, rows)
+    matrix_terms, dense_terms = shares * dense.index_select(0, columns), shares * values[:, None]
     if reduce not in ("sum", "mean"):
+        # After the products, so that an infinite factor of a loser leaves no NaN.
         numbers = torch.arange(1, len(rows) + 1, device=rows.device)
-        shares.masked_fill_(winners.index_select(0, rows) != numbers[:, None], 0)
+        lost = winners.index_select(0, rows) != numbers[:, None]
+        matrix_terms.masked_fill_(lost, 0)
+        dense_terms.masked_fill_(lost, 0)
     by_matrix = self.clone()
-    by_matrix.values().copy_((shares * dense.index_select(0, columns)).sum(1))
-    by_dense = shares.new_zeros(dense.shape).index_add_(0, columns, shares * values[:, None])
+    by_matrix.values().copy_(matrix_terms.sum(1))
+    by_dense = shares.new_zeros(dense.shape).index_add_(0, columns, dense_terms)
     return by_matrix, by_dense.to(dense.dtype)

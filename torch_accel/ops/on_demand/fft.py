@@ -121,8 +121,11 @@ def real_to_complex(self: Tensor, dims: list[int], normalization: int, onesided:
     decline_unless(dims and self.dtype in (torch.float, torch.double))
     *others, last = dims
     planes = _along(torch.stack([self, torch.zeros_like(self)]), [last], _FORWARD)
+    # The constant and the alternating frequency are real, even if the signal is not finite.
+    length = self.shape[last]
+    planes[1].movedim(last, 0)[:: length if length % 2 else length // 2].zero_()
     if onesided:
-        planes = planes.narrow(last + 1, 0, self.shape[last] // 2 + 1)
+        planes = planes.narrow(last + 1, 0, length // 2 + 1)
     planes = _along(planes, others, _FORWARD)
     return join(*_normalized(planes, [self.shape[dim] for dim in dims], normalization))
 

@@ -38,7 +38,7 @@ FN real rare_bessel_j(int n, real x) {
   real unused, a = m_abs(x);
   const real j = a < ASYMPTOTIC_FROM ? bessel_series(n, a, -1, &unused)
                                      : bessel_wave(REAL(n), a, REAL(2 * n + 1) / 4);
-  return n && x < 0 ? -j : j;
+  return n ? m_copysign(REAL(1), x) * j : j;
 }
 
 FN real rare_bessel_y(int n, real x) {
@@ -53,7 +53,9 @@ FN real rare_scaled_bessel_i(int n, real x) {
   real sums[4], a = m_abs(x);
   if (a < 20) return bessel_series(n, x, 1, sums) * m_exp(-a);
   hankel_sums(REAL(n), a, sums);
-  return (n && x < 0 ? -1 : 1) * (sums[0] - sums[1] + sums[2] - sums[3]) / m_sqrt(2 * REAL_PI * a);
+  // Two roots, because 2 pi a can overflow.
+  const real root = m_sqrt(2 * REAL_PI) * m_sqrt(a);
+  return (n && x < 0 ? -1 : 1) * (sums[0] - sums[1] + sums[2] - sums[3]) / root;
 }
 
 // K(x) e^x is the integral of e^(x (1 - cosh t)) cosh(order t) over t > 0. On such an integrand the

@@ -14,6 +14,11 @@ def _scaled(factor: Tensor, size: Tensor) -> Tensor:
     return factor.where((factor == 0) & ~size.isfinite(), factor * size)
 
 
+def _angle(z: Pair, is_moot: Tensor) -> Tensor:
+    """The imaginary part, made finite where the real one alone settles the result."""
+    return z.im.nan_to_num(0, 0, 0).where(is_moot, z.im)
+
+
 def reciprocal(z: Pair) -> Pair:
     return z.constant(1) / z
 
@@ -24,8 +29,8 @@ def sgn(z: Pair) -> Pair:
 
 
 def exp(z: Pair) -> Pair:
-    size = z.re.exp()
-    return Pair(z.im.cos() * size, _scaled(z.im.sin(), size))
+    size, angle = z.re.exp(), _angle(z, z.re.isneginf())
+    return Pair(angle.cos() * size, angle.where(angle == 0, angle.sin() * size))
 
 
 def expm1(z: Pair) -> Pair:
@@ -69,9 +74,9 @@ def cosh(z: Pair) -> Pair:
 
 def tanh(z: Pair) -> Pair:
     # Dividing through by cosh squared leaves nothing to overflow or cancel.
-    slope, sech = z.re.tanh(), z.re.cosh().reciprocal()
-    cosine, sine = z.im.cos() * sech, z.im.sin() * sech
-    return Pair(slope, sine * cosine) / (slope * slope + cosine * cosine)
+    slope, size, angle = z.re.tanh(), z.re.cosh(), _angle(z, z.re.isinf())
+    cosine, sine = angle.cos() / size, angle.sin() / size
+    return Pair(slope, sine * cosine) / slope.square().addcmul(cosine, cosine)
 
 
 def sin(z: Pair) -> Pair:
@@ -81,12 +86,15 @@ def sin(z: Pair) -> Pair:
 # The inverse functions follow Kahan, "Branch Cuts for Complex Elementary Functions".
 def asin(z: Pair) -> Pair:
     below, above = sqrt(-z + 1), sqrt(z + 1)
-    return Pair(torch.atan2(z.re, (below * above).re), (below.conj() * above).im.asinh())
+    across = (below * above).re.where(z.re.isfinite(), z.im.abs())
+    return Pair(torch.atan2(z.re, across), (below.conj() * above).im.asinh())
 
 
 def acos(z: Pair) -> Pair:
     below, above = sqrt(-z + 1), sqrt(z + 1)
-    return Pair(2 * torch.atan2(below.re, above.re), (above.conj() * below).im.asinh())
+    angle = 2 * torch.atan2(below.re, above.re)
+    angle = angle.where(z.re.isfinite(), torch.atan2(z.im.abs(), z.re))
+    return Pair(angle, (above.conj() * below).im.asinh())
 
 
 def acosh(z: Pair) -> Pair:
@@ -99,7 +107,9 @@ def atanh(z: Pair) -> Pair:
     distance = torch.hypot(1 - x, y)
     real = 0.25 * (4 * (x / distance) / distance).log1p()
     real = real.where(distance > 0.5, 0.5 * (torch.hypot(1 + x, y).log() - distance.log()))
-    return Pair(real.copysign(z.re), 0.5 * torch.atan2(2 * y, (1 - x) * (1 + x) - y * y))
+    angle = 0.5 * torch.atan2(y, 0.5 * ((1 - x) * (1 + x) - y * y))
+    angle = angle.masked_fill(y.isinf(), math.pi / 2).copysign(y)
+    return Pair(real.masked_fill(distance.isinf(), 0).copysign(z.re), angle)
 
 
 def sigmoid(z: Pair) -> Pair:
@@ -115,4 +125,6 @@ def sinc(z: Pair) -> Pair:
 def logaddexp(a: Pair, b: Pair) -> Pair:
     ordered = a.re < b.re
     low, high = choose(ordered, a, b), choose(ordered, b, a)
-    return choose(low.re == -math.inf, high, high + log1p(exp(low - high)))
+    # Equal infinities have no difference.
+    gap = Pair((low.re - high.re).masked_fill(low.re == high.re, 0), low.im - high.im)
+    return choose(low.re == -math.inf, high, high + log1p(exp(gap)))

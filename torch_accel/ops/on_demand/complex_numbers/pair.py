@@ -66,7 +66,10 @@ class Pair:
         # Scaling the divisor keeps its squares in range. Zero and infinity count as real.
         scale = torch.maximum(other.re.abs(), other.im.abs())
         unit = Pair((other.re / scale).nan_to_num(1), (other.im / scale).nan_to_num(0))
-        return self * (unit.conj() / (unit.re * unit.re + unit.im * unit.im)) / scale
+        # The squares add up to at least 1, unless the imaginary part alone is infinite.
+        return (
+            self * (unit.conj() / unit.re.square().addcmul(unit.im, unit.im).clamp_min(1)) / scale
+        )
 
     def __abs__(self) -> Tensor:
         return torch.hypot(self.re, self.im)

@@ -142,6 +142,8 @@ def addcdiv(*operands: Tensor, value: Number) -> Tensor:
 
 @complex_rule("pow", casts=True)
 def power(base: Operand, exponent: Operand) -> Tensor:
+    if not isinstance(base, Tensor) and base == 1:
+        return torch.ones_like(evaluate(lambda _, z: z, base, exponent))
     if isinstance(exponent, Tensor) or exponent not in _POWERS:
         return evaluate(f.power, base, exponent)
     return evaluate(lambda z, _: _POWERS[exponent](z), base, exponent)
