@@ -71,6 +71,12 @@ def test_a_legacy_default_type():
     finally:
         torch.set_default_tensor_type(torch.FloatTensor)
     assert torch.ones(1).type() == "torch.FloatTensor"
+    torch.set_default_device("cuda")
+    try:
+        torch.set_default_tensor_type(torch.FloatTensor)
+        assert torch.ones(1).device == NPU
+    finally:
+        torch.set_default_device(None)
 
 
 def test_data_parallel():
@@ -149,6 +155,17 @@ def test_mixed_precision():
             assert torch.is_autocast_enabled() and torch.is_autocast_enabled("cuda")
     for scaler in (torch.GradScaler(), torch.amp.GradScaler("cuda"), torch.cuda.amp.GradScaler()):
         assert scaler.scale(x[0, 0]).item() == 2**16
+
+
+@pytest.mark.parametrize("device", [["cuda"], []])
+def test_autocast_without_its_context(device):
+    x = torch.ones(2, 2, device="cuda")
+    with torch.autocast("cuda", enabled=False):
+        torch.set_autocast_enabled(*device, True)
+        torch.set_autocast_dtype("cuda", torch.bfloat16)
+        assert (x @ x).dtype == torch.bfloat16
+        torch.set_autocast_enabled(*device, False)
+        assert (x @ x).dtype == torch.float32
 
 
 def test_checkpoints_saved_on_cuda(monkeypatch):

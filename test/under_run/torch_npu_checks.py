@@ -168,6 +168,17 @@ def test_packed_attention_and_its_gradients():
     assert_parity(attend, *(torch.randn(7, 4, 8, requires_grad=True) for _ in range(3)))
 
 
+def test_an_empty_sequence_changes_nothing():
+    x = torch.randn(7, 4, 8).npu()
+
+    def attend(ends):
+        return torch_npu.npu_fusion_attention(
+            x, x, x, 4, "TND", actual_seq_qlen=ends, actual_seq_kvlen=ends
+        )[:3]
+
+    assert all(map(torch.equal, attend(torch.tensor([2, 2, 7])), attend([2, 7])))
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

@@ -35,6 +35,7 @@ def apply() -> None:
     _redirect_tensors()
     _redirect_module(torch.cuda, npu)
     _complete_cuda_module()
+    _redirect_default_type()
     _redirect_mixed_precision()
     _redirect_data_parallel()
     torch.serialization.register_package(_CHECKPOINT_PRIORITY, lambda _: None, _restore_on_npu)
@@ -157,11 +158,17 @@ def _complete_cuda_module() -> None:
     for name in ("mark", "range_end", "range_pop", "range_push", "range_start"):
         vars(torch.cuda.nvtx)[name] = lambda *args, **kwargs: 0
 
-    set_default_type = torch.set_default_tensor_type
+
+def _redirect_default_type() -> None:
+    set_default_type, chose_device = torch.set_default_tensor_type, False
 
     def set_default_tensor_type(t: Any) -> None:
+        nonlocal chose_device
         kind = _legacy_types.find(_to_npu(t))
-        torch.set_default_device("npu" if kind else None)
+        # A CPU type leaves alone a default device that the program has set itself.
+        if kind or chose_device:
+            torch.set_default_device("npu" if kind else None)
+        chose_device = kind is not None
         set_default_type(kind.on_cpu if kind else t)
 
     vars(torch)["set_default_tensor_type"] = set_default_tensor_type
@@ -182,10 +189,12 @@ def _redirect_mixed_precision() -> None:
     rewrite_arguments(torch.autocast, "__init__", _to_npu)
     for name in ("custom_fwd", "custom_bwd", "is_autocast_available"):
         rewrite_arguments(torch.amp, name, _to_npu)
-    rewrite_arguments(torch, "get_autocast_dtype", _to_npu)
+    for name in ("get_autocast_dtype", "set_autocast_dtype"):
+        rewrite_arguments(torch, name, _to_npu)
 
     # These mean CUDA when they are given no device.
     make_scaler, is_enabled = torch.GradScaler.__init__, torch.is_autocast_enabled
+    set_enabled = torch.set_autocast_enabled
 
     def scaler_init(self: Any, device: str = "cuda", *args: Any, **kwargs: Any) -> None:
         make_scaler(self, _to_npu(device), *args, **kwargs)
@@ -193,11 +202,18 @@ def _redirect_mixed_precision() -> None:
     def is_autocast_enabled(device_type: str = "cuda") -> bool:
         return is_enabled(_to_npu(device_type))
 
+    def set_autocast_enabled(device_type: Any = "cuda", enabled: bool | None = None) -> None:
+        if enabled is None:
+            device_type, enabled = "cuda", device_type
+        set_enabled(_to_npu(device_type), enabled)
+
     setattr(torch.GradScaler, "__init__", scaler_init)  # noqa: B010
     _builtins._register_builtin(is_autocast_enabled, "aten::is_autocast_enabled")
     vars(torch).update(
         is_autocast_enabled=is_autocast_enabled,
+        set_autocast_enabled=set_autocast_enabled,
         get_autocast_gpu_dtype=lambda: torch.get_autocast_dtype("npu"),
+        set_autocast_gpu_dtype=lambda dtype: torch.set_autocast_dtype("npu", dtype),
     )
 
 

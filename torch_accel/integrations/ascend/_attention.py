@@ -164,6 +164,8 @@ class _Problem:
         scores = self.query.float() @ key.float().mT * self.scale
         if (bias := self._bias()) is not None:
             scores = scores + bias
+        if scores.size(-1) == 0:
+            scores = F.pad(scores, (0, 1), value=-math.inf)
         largest = scores.amax(-1, keepdim=True).clamp(min=torch.finfo(torch.float32).min)
         total = (scores - largest).exp().sum(-1, keepdim=True)
         shape = -1, -1, -1, _STATISTIC_COPIES
@@ -195,14 +197,14 @@ def _unpack(
     query_ends: Sequence[int] | None,
     key_ends: Sequence[int] | None,
 ) -> list[tuple[Tensor, Tensor, Tensor]]:
-    if not query_ends or not key_ends or len(query_ends) != len(key_ends):
+    if query_ends is None or key_ends is None or not 0 < len(query_ends) == len(key_ends):
         raise ValueError(
             "npu_fusion_attention: the TND layout needs actual_seq_qlen and actual_seq_kvlen, "
             "of equal length"
         )
 
     def sequences(packed: Tensor, ends: Sequence[int]) -> Sequence[Tensor]:
-        lengths = [end - start for start, end in pairwise([0, *ends])]
+        lengths = [end - start for start, end in pairwise([0, *map(int, ends)])]
         if min(lengths) < 0 or ends[-1] != len(packed):
             raise ValueError(
                 f"npu_fusion_attention: sequence ends must rise to {len(packed)}, but are {ends}"
