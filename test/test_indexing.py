@@ -125,3 +125,15 @@ def test_bad_arguments():
         x.cpu()[rows]
     with pytest.raises(RuntimeError, match="single memory location"):
         torch.take(rows.clone(), rows, out=rows)
+
+
+@pytest.mark.parametrize("rows", [3, 9000], ids=["few rows", "many rows"])
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])
+def test_half_precision_scatters_accumulate_in_float32(dtype, rows):
+    def add_up(first, second, index, terms):
+        spread = index[:, None].expand_as(terms)
+        return first.index_add_(0, index, terms), second[:, ::2].scatter_add_(0, spread, terms)
+
+    first, second = (torch.randint(9, (rows, width), dtype=dtype) for width in (16, 32))
+    index, terms = torch.randint(2, (2000,)), torch.full((2000, 16), 3, dtype=dtype)
+    assert_parity(add_up, first, second, index, terms, rtol=0, atol=0)

@@ -4,6 +4,8 @@
 #include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtils.h>
 
+#include "aten/tensors.h"
+
 namespace npu::aten {
 namespace {
 
@@ -156,6 +158,27 @@ void Selection::combine(const char* formula, const Walk& source) const {
   const Value current = op.gather(walk(), offset, valid);
   op.scatter(walk(), offset, compute(formula, {current, value.to(current.type())}), valid, false);
   op.submit();
+}
+
+void Selection::copy_to(const Selection& to) const {
+  if (tensor_.is_non_overlapping_and_dense() &&
+      tensor_.numel() <= 4 * c10::multiply_integers(shape_)) {
+    to.tensor_.copy_(tensor_);
+    return;
+  }
+  Op op(site_.what, tensor_.device(), shape_);
+  const auto [offset, valid] = locate(op);
+  op.scatter(to.walk(), offset, op.gather(walk(), offset, valid), valid, false);
+  op.submit();
+}
+
+void Selection::in_math_type(c10::function_ref<void(const Selection&)> update) const {
+  if (!c10::isReducedFloatingType(tensor_.scalar_type())) return update(*this);
+  Selection wide = *this;
+  wide.tensor_ = new_tensor(tensor_.device(), at::kFloat, tensor_.sizes(), tensor_.strides());
+  copy_to(wide);
+  update(wide);
+  wide.copy_to(*this);
 }
 
 }  // namespace npu::aten

@@ -1,6 +1,8 @@
 // The elements of a tensor that index tensors pick. Every indexing operator reads or writes one.
 #pragma once
 
+#include <c10/util/FunctionRef.h>
+
 #include "aten/op.h"
 
 namespace npu::aten {
@@ -40,6 +42,8 @@ class Selection {
   void add(const Walk& source, const Scalar& alpha = 1) const;
   // Replaces each element $0 with a formula of it and the source's $1.
   void combine(const char* formula, const Walk& source) const;
+  // Lets `update` work on float32 copies of half-precision elements, which are then rounded once.
+  void in_math_type(c10::function_ref<void(const Selection&)> update) const;
 
  private:
   struct Subscript {
@@ -54,6 +58,8 @@ class Selection {
   void add_index_dims(IntArrayRef sizes);
   // Aligns the index's last dimension with the last that add_index_dims added.
   void add_subscript(const Tensor& index, std::optional<int64_t> dim);
+  // `to` picks the same places, in a tensor with the same strides.
+  void copy_to(const Selection& to) const;
 
   const FaultSite& site_;
   Tensor tensor_;
