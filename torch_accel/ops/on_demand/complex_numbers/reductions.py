@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.complex_numbers.pair import parts
+from torch_accel.ops.on_demand.precision import in_double_if_small
 from torch_accel.ops.on_demand.rules import Function, complex_rule, decline_unless
 
 aten = torch.ops.aten
@@ -92,6 +93,7 @@ def cumprod(self: Tensor, dim: int, *, dtype: torch.dtype | None) -> Tensor:
 
 
 @complex_rule("_logcumsumexp")
+@in_double_if_small
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
     result = _scan(torch.logaddexp, self, dim)
     terms, sums = (torch.atleast_1d(x).movedim(dim, -1) for x in (self, result))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import matrices as m
+from torch_accel.ops.on_demand.precision import in_double_if_small
 from torch_accel.ops.on_demand.rules import rule
 
 _TERMS, _GROUP = 20, 4
@@ -28,7 +29,7 @@ def _taylor(a: Tensor) -> Tensor:
 
 
 @rule("linalg_matrix_exp")
-@m.in_double_if_small
+@in_double_if_small
 def matrix_exp(self: Tensor) -> Tensor:
     if self.dtype in (torch.half, torch.bfloat16):
         return matrix_exp(self.float()).to(self.dtype)

@@ -8,6 +8,7 @@ from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.linalg.lu import is_vector_case
 from torch_accel.ops.on_demand.linalg.spectral import svd
 from torch_accel.ops.on_demand.linalg.triangular import substitute
+from torch_accel.ops.on_demand.precision import in_double_if_small
 from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
@@ -26,7 +27,13 @@ def _solve_full_rank(a: Tensor, b: Tensor) -> Tensor:
 @rule("linalg_lstsq", casts=True)
 def lstsq(a: Tensor, b: Tensor, rcond: float | None, *, driver: str | None) -> tuple[Tensor, ...]:
     m.require_matrices(a)
-    driver = (driver or "gelsy").lower()
+    eps = torch.finfo(a.dtype).eps
+    rcond = eps * max(a.shape[-2:]) if rcond is None else rcond if rcond >= 0 else eps
+    return _solve(a, b, rcond, (driver or "gelsy").lower())
+
+
+@in_double_if_small
+def _solve(a: Tensor, b: Tensor, rcond: float, driver: str) -> tuple[Tensor, ...]:
     decline_unless(driver in ("gels", "gelsy", "gelsd", "gelss") and a.dim() - b.dim() in (0, 1))
     vectors = is_vector_case(a, b)
     b = b[..., None] if vectors else b
@@ -41,8 +48,6 @@ def lstsq(a: Tensor, b: Tensor, rcond: float | None, *, driver: str | None) -> t
         x = _solve_full_rank(m.stacked(a, batch), b)
     else:
         u, values, vh = svd(a, False, True)
-        eps = torch.finfo(a.dtype).eps
-        rcond = eps * max(rows, columns) if rcond is None else rcond if rcond >= 0 else eps
         kept = values > rcond * values[..., :1]
         rank = kept.sum(-1).view(own_batch)
         inverse = m.stacked(values.reciprocal().masked_fill(~kept, 0)[..., None], batch)

@@ -1,36 +1,16 @@
 """Checks, layouts and small steps that the factorisations share."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
-from torch_accel.ops._registry import has_fp64
 from torch_accel.ops.on_demand.rules import Declined, decline_unless
 
 # Narrower panels are worked column by column. Wider ones split in two and meet in a matmul.
 PANEL = 16
 _DTYPES = (torch.float, torch.double, torch.cfloat, torch.cdouble)
-_DOUBLES = {torch.float: torch.double, torch.cfloat: torch.cdouble}
-# Up to this many elements, launches take far longer than arithmetic.
-_SMALL = 4096
-
-
-def in_double_if_small(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For long iterations, which gather rounding error. The results keep the input's precision."""
-
-    @functools.wraps(function)
-    def call(a: Tensor, *args: Any, **kwargs: Any) -> Any:
-        if a.dtype not in _DOUBLES or a.numel() > _SMALL or not has_fp64(a.device):
-            return function(a, *args, **kwargs)
-        results = function(a.to(_DOUBLES[a.dtype]), *args, **kwargs)
-        return tree_map(lambda x: x.to(a.dtype if x.is_complex() else a.dtype.to_real()), results)
-
-    return call
 
 
 def require_matrices(first: Tensor, *others: Tensor) -> None:

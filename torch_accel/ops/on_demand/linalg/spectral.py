@@ -5,6 +5,7 @@ from torch import Tensor
 
 from torch_accel.ops.on_demand.linalg import householder, jacobi
 from torch_accel.ops.on_demand.linalg import matrices as m
+from torch_accel.ops.on_demand.precision import in_double_if_small
 from torch_accel.ops.on_demand.rules import decline_unless, rule
 
 
@@ -16,7 +17,7 @@ def _scale(a: Tensor) -> Tensor:
 
 
 @rule("_linalg_eigh")
-@m.in_double_if_small
+@in_double_if_small
 def eigh(a: Tensor, triangle: str, compute_vectors: bool) -> tuple[Tensor, Tensor]:
     m.require_square(a)
     decline_unless(triangle in ("L", "l", "U", "u"))
@@ -60,7 +61,7 @@ def _tall_svd(a: Tensor, columns: int, compute_vectors: bool) -> tuple[Tensor, T
 
 
 @rule("_linalg_svd")
-@m.in_double_if_small
+@in_double_if_small
 def svd(
     a: Tensor, full_matrices: bool, compute_vectors: bool, *, driver: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
