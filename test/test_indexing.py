@@ -137,3 +137,10 @@ def test_half_precision_scatters_accumulate_in_float32(dtype, rows):
     first, second = (torch.randint(9, (rows, width), dtype=dtype) for width in (16, 32))
     index, terms = torch.randint(2, (2000,)), torch.full((2000, 16), 3, dtype=dtype)
     assert_parity(add_up, first, second, index, terms, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("look_up", [torch.embedding, lambda table, index: table[index]])
+def test_the_gradient_of_a_frequent_row_does_not_saturate(look_up):
+    table = torch.zeros(3, 4, dtype=torch.bfloat16, device="npu", requires_grad=True)
+    look_up(table, torch.ones(1024, dtype=torch.long, device="npu")).sum().backward()
+    assert table.grad[:, 0].tolist() == [0, 1024, 0]

@@ -37,15 +37,16 @@ Tensor embedding_backward(const Tensor& grad, const Tensor& indices, int64_t num
                           int64_t padding_idx, bool scale_grad_by_freq) {
   const int64_t width = grad.size(-1);
   Tensor table = new_tensor(grad.device(), grad.scalar_type(), {num_weights, width}).zero_();
-  const Selection rows = rows_of(kBackward, table, indices);
-  Op op(kBackward.what, grad.device(), rows.shape(), rows.colliding());
-  Value value = op.load(grad.sizes() == rows.shape() ? grad : grad.reshape(rows.shape()));
-  if (scale_grad_by_freq)
-    value = value / op.load(frequencies(indices, num_weights)).to(value.type());
-  const auto [offset, valid] = rows.locate(op);
-  const Value is_padding = test("$0 == $1", {offset, padding_idx * width});
-  op.scatter(rows.walk(), offset, value, test("$0 & !$1", {valid, is_padding}), true);
-  op.submit();
+  rows_of(kBackward, table, indices).in_math_type([&](const Selection& rows) {
+    Op op(kBackward.what, grad.device(), rows.shape(), rows.colliding());
+    Value value = op.load(grad.sizes() == rows.shape() ? grad : grad.reshape(rows.shape()));
+    if (scale_grad_by_freq)
+      value = value / op.load(frequencies(indices, num_weights)).to(value.type());
+    const auto [offset, valid] = rows.locate(op);
+    const Value is_padding = test("$0 == $1", {offset, padding_idx * width});
+    op.scatter(rows.walk(), offset, value, test("$0 & !$1", {valid, is_padding}), true);
+    op.submit();
+  });
   return table;
 }
 

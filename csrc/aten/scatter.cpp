@@ -40,9 +40,11 @@ void reduce_into(const Tensor& out, SelectIn select_in, const Walk& source, Redu
                              source);
   }
   if (!include_self) selection.write(on_host(int{reduction == ReductionType::PROD}, out));
-  selection.in_math_type([&](const Selection& totals) {
-    reduction == ReductionType::PROD ? totals.combine("m_mul($0, $1)", source) : totals.add(source);
-  });
+  if (reduction == ReductionType::PROD) {
+    return selection.in_math_type(
+        [&](const Selection& products) { products.combine("m_mul($0, $1)", source); });
+  }
+  selection.add(source);
   if (reduction != ReductionType::MEAN) return;
 
   const Tensor counts = new_tensor(out.device(), at::kLong, out.sizes()).fill_(int{include_self});
@@ -124,9 +126,7 @@ NPU_STRUCTURED(scatter_reduce_two)(const Tensor& self, int64_t dim, const Tensor
 NPU_STRUCTURED(index_add)(const Tensor& self, int64_t dim, const Tensor& index,
                           const Tensor& source, const Scalar& alpha, const Tensor& out) {
   if (!start_from(self, index, out)) return;
-  slices_for(kIndexAdd, out, dim, index, source).in_math_type([&](const Selection& totals) {
-    totals.add(source, alpha);
-  });
+  slices_for(kIndexAdd, out, dim, index, source).add(source, alpha);
 }
 
 NPU_STRUCTURED(index_copy)(const Tensor& self, int64_t dim, const Tensor& index,

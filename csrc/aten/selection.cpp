@@ -144,11 +144,13 @@ void Selection::write(const Walk& source) const {
 }
 
 void Selection::add(const Walk& source, const Scalar& alpha) const {
-  Op op(site_.what, tensor_.device(), shape_, colliding_);
-  const Value value = compute("m_mul($0, $1)", {op.load(source), alpha});
-  const auto [offset, valid] = locate(op);
-  op.scatter(walk(), offset, value, valid, true);
-  op.submit();
+  in_math_type([&](const Selection& sums) {
+    Op op(site_.what, tensor_.device(), shape_, colliding_);
+    const Value value = compute("m_mul($0, $1)", {op.load(source), alpha});
+    const auto [offset, valid] = locate(op);
+    op.scatter(sums.walk(), offset, value, valid, true);
+    op.submit();
+  });
 }
 
 void Selection::combine(const char* formula, const Walk& source) const {
