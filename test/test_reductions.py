@@ -141,3 +141,12 @@ def test_equal():
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call(torch.ones(2, 3, device="npu"))
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e20])
+def test_a_deviation_whose_square_does_not_fit(scale):
+    device = torch.npu.get_device_properties()
+    if not (device.kind == "cpu" and device.has_fp64):
+        pytest.skip("without fast float64, std overflows as it does on CUDA")
+    x = torch.randn(4, 50, dtype=torch.double) * scale
+    assert_parity(lambda x: x.std(1), x.float(), rtol=1e-5, atol=0)

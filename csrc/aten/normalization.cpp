@@ -43,10 +43,7 @@ Moments short_row_moments(Reduction& op, Value x) {
 }
 
 Moments long_row_moments(Reduction& op, Value x) {
-  const driver::DeviceInfo& device = op.stream().device_info();
-  const bool has_fast_fp64 =
-      device.kind == driver::DeviceKind::Cpu && has_fp64(op.stream().device_index());
-  if (x.type() != at::kFloat || !has_fast_fp64) return short_row_moments(op, x);
+  if (x.type() != at::kFloat || !has_fast_fp64(op)) return short_row_moments(op, x);
   // The square of a float is exact in a double, which has the bits to spare for the cancellation.
   const Value wide = x.to(at::kDouble), mean = op.mean(wide);
   const Value variance = compute("m_max($0 - $1 * $1, ($T)0)", {op.mean(wide * wide), mean});

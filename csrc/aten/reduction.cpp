@@ -47,6 +47,11 @@ void check_gradient_shape(const char* name, const Tensor& grad, const Tensor& ou
               output.sizes(), ", but got ", grad.sizes());
 }
 
+bool has_fast_fp64(const Op& op) {
+  const Stream& stream = op.stream();
+  return stream.device_info().kind == driver::DeviceKind::Cpu && has_fp64(stream.device_index());
+}
+
 Reduction::Reduction(const char* name, const Tensor& input, DimSet dims)
     : Op(name, input.device(), iteration_shape(input, dims), reduced_dims(dims)),
       device_(input.device()),

@@ -17,6 +17,9 @@ DimSet dim_range(int64_t first, int64_t last);
 void check_floating(const char* name, const Tensor& tensor);
 void check_gradient_shape(const char* name, const Tensor& grad, const Tensor& output);
 
+// Whether doubles cost about what floats do, as on a CPU.
+bool has_fast_fp64(const Op& op);
+
 // An Op over the shape of `input` that reduces `dims`, of which there may be none.
 class Reduction : public Op {
  public:

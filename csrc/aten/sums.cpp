@@ -78,8 +78,11 @@ void measure_spread(Spread kind, const Tensor& self, OptionalIntArrayRef dims,
   const Value rough_mean = op.mean(x), deviation = x - rough_mean;
   // The deviations' own mean is the rounding error of the first pass.
   const Value error = op.mean(deviation);
-  const Value squares = op.sum(deviation * deviation);
-  const Value corrected = compute("m_max($0 - $1, ($T)0)", {squares, error * error * op.count()});
+  // A deviation can fit a float although its square does not.
+  const ScalarType type = kind == Spread::Deviation && has_fast_fp64(op) ? at::kDouble : x.type();
+  const auto square = [&](Value value) { return compute("$0 * $0", {value.to(type)}); };
+  const Value corrected =
+      compute("m_max($0 - $1, ($T)0)", {op.sum(square(deviation)), square(error) * op.count()});
   const Value variance = corrected / std::max(freedom, 0.0);
   at::native::resize_output(out, op.result_shape(keepdim));
   op.store_result(out, kind == Spread::Variance ? variance : compute("m_sqrt($0)", {variance}));
