@@ -102,7 +102,10 @@ class Report:
                 {**case._asdict(), **vars(verdict)} for case, verdict in self.verdicts.items()
             ],
         }
-        (folder / "report.json").write_text(json.dumps(record, indent=1))
+        # A run that is killed while it saves must still be able to resume.
+        draft = folder / "report.json.draft"
+        draft.write_text(json.dumps(record, indent=1))
+        draft.replace(folder / "report.json")
         (folder / "report.md").write_text(self.markdown())
 
     @classmethod
