@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from torch_accel.integrations.import_hooks import after_import
+from torch_accel.integrations.import_hooks import patch_after_import
 
 
 def register() -> None:
-    after_import("torch.nn.modules.linear_cross_entropy_options", _use_cpu_defaults)
+    patch_after_import("torch.nn.modules.linear_cross_entropy_options", _use_cpu_defaults)
 
 
 def _use_cpu_defaults(module: ModuleType) -> None:
