@@ -19,6 +19,11 @@ def no_fallback():
         yield
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("fp64") and not torch.npu.get_device_properties().has_fp64:
+        pytest.skip("this device has no float64")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem):
     """A device without float64 computes it on the CPU, and the results must still be right."""

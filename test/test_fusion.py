@@ -9,7 +9,12 @@ from torch.nn import functional as F
 import torch_accel
 from torch_accel.testing import TestCase, assert_parity
 
-FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+FLOATS = [
+    torch.float16,
+    torch.bfloat16,
+    torch.float32,
+    pytest.param(torch.float64, marks=pytest.mark.fp64),
+]
 assert_fusion_parity = TestCase().assertFusionParity
 
 
@@ -41,7 +46,6 @@ ONE_LAUNCH = {
     "chain": lambda x, y: gelu(x),
     "broadcast": lambda x, y: (x + y).relu() * x[:, :1],
     "broadcast of a result": lambda x, y: x * (y + 1),
-    "casts and tests": lambda x, y: torch.where(x.half() > y, x.double(), (x * 9).long()),
     "views": lambda x, y: ((x * 2).view(4, 3, 20).permute(2, 0, 1) + 1).flatten(1) * 3,
     "in place": in_place,
     "several outputs": lambda x, y: (x + 1, x * y, x.exp()),
@@ -58,6 +62,16 @@ def test_one_launch_and_identical_bits(name):
     inputs = torch.randn(12, 20), torch.randn(20)
     assert launches(ONE_LAUNCH[name], *inputs) == 1
     assert_fusion_parity(ONE_LAUNCH[name], *inputs)
+
+
+@pytest.mark.fp64
+def test_casts_and_tests_fuse():
+    def function(x, y):
+        return torch.where(x.half() > y, x.double(), (x * 9).long())
+
+    inputs = torch.randn(12, 20), torch.randn(20)
+    assert launches(function, *inputs) == 1
+    assert_fusion_parity(function, *inputs)
 
 
 @pytest.mark.parametrize(("function", "count"), [(torch.abs, 1), (torch.exp, 2), (F.softplus, 2)])

@@ -123,7 +123,7 @@ def test_info_names_the_failed_pivot():
 )
 def test_bad_calls_get_the_cpus_error(function, message):
     with pytest.raises(RuntimeError, match=message):
-        function(torch.ones(3, 3, dtype=torch.double, device="npu"))
+        function(torch.ones(3, 3, device="npu"))
 
 
 def test_cross_product(matrices):
@@ -132,9 +132,8 @@ def test_cross_product(matrices):
 
 
 @pytest.mark.parametrize("function", [linalg.svdvals, linalg.eigvalsh, linalg.matrix_exp])
+@pytest.mark.fp64
 def test_small_iterations_round_only_once(function):
-    if not torch.npu.get_device_properties().has_fp64:
-        pytest.skip("the extra accuracy comes from float64")
     a = torch.randn(3, 8, 8)
     expected = function(a.double()).float()
     torch.testing.assert_close(function(a.npu()).cpu(), expected, rtol=2**-23, atol=0)

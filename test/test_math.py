@@ -20,7 +20,10 @@ TOLERANCE = {torch.float32: 4, torch.float64: 8}
 HARD_ANGLES = (2.1999385e10, 1.528269e17, 7.729179e28, 4.386558e33)
 
 
-@pytest.fixture(params=[torch.float32, torch.float64], ids=["float32", "float64"])
+@pytest.fixture(
+    params=[torch.float32, pytest.param(torch.float64, marks=pytest.mark.fp64)],
+    ids=["float32", "float64"],
+)
 def dtype(request):
     return request.param
 

@@ -43,6 +43,6 @@ def test_training_matches_the_cpu(name):
 
 
 # In the MLP, a matrix product stands between any two pointwise operators.
-@pytest.mark.parametrize("name", ["ResNet-18", "decoder"])
+@pytest.mark.parametrize("name", [pytest.param("ResNet-18", marks=pytest.mark.fp64), "decoder"])
 def test_fusion_changes_no_bit(name):
     TestCase().assertFusionParity(*TASKS[name]())

@@ -39,7 +39,7 @@ def leaf(*shape):
         lambda: (leaf(70, 5).T, leaf(70)),
         lambda: (leaf(5, 70), 1.5),
         lambda: (torch.randn(9).bfloat16(), 2),
-        lambda: (torch.randn(9).double(), torch.arange(9)),
+        pytest.param(lambda: (torch.randn(9).double(), torch.arange(9)), marks=pytest.mark.fp64),
         lambda: (torch.arange(9), 1),
         lambda: (leaf(0, 3), leaf(3)),
     ],
@@ -98,13 +98,14 @@ def test_loops_and_integers():
     assert (result.dtype, result.tolist()) == (torch.int64, [0, 8, 111])
 
 
-def test_literals_take_the_type_of_the_inputs():
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, pytest.param(torch.float64, marks=pytest.mark.fp64)], ids=str
+)
+def test_literals_take_the_type_of_the_inputs(dtype):
     op = PointwiseOp("mixed(x)", "max(x, 0) + clamp(x, -1, .5) + pow(2, x) * 1e-1 + (x == 0.1)")
-    for dtype in (torch.float32, torch.float64):
-        x = torch.tensor([-2, 0.1, 3], dtype=dtype)
-        expected = x.relu() + x.clamp(-1, 0.5) + 2**x * 0.1 + (x == 0.1)
-        tolerance = 4 * torch.finfo(dtype).eps
-        torch.testing.assert_close(op(x.npu()).cpu(), expected, rtol=tolerance, atol=0)
+    x = torch.tensor([-2, 0.1, 3], dtype=dtype)
+    expected = x.relu() + x.clamp(-1, 0.5) + 2**x * 0.1 + (x == 0.1)
+    torch.testing.assert_close(op(x.npu()).cpu(), expected, rtol=4 * torch.finfo(dtype).eps, atol=0)
 
 
 def test_second_derivatives():

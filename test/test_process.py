@@ -72,7 +72,9 @@ def test_a_device_without_float64_computes_it_on_the_cpu():
         x = torch.randn(4, 2, 3, dtype=torch.double, requires_grad=True)
         for layer in (torch.nn.RMSNorm(3), torch.nn.LSTM(3, 2)):
             assert_parity(layer.double(), x)
-        assert_parity(torch.mean, x)
+        assert_parity(lambda x: x.mean(dtype=torch.double), x.detach().float())
+        with pytest.raises(RuntimeError, match="has no float64"):
+            torch_accel.RawKernel("clear(T* x)", "x[0] = 0;")(x.detach().npu(), threads=1)
         for draw in (torch.rand, torch.randn):
             assert draw(9, dtype=torch.double, device="npu").cpu().std() > 0
         with torch_accel.fallback("error"):

@@ -34,7 +34,9 @@ def reversed_times(x, factor):
     return out
 
 
-@pytest.mark.parametrize("dtype, factor", [(torch.float64, 0.1), (torch.int16, -3)])
+@pytest.mark.parametrize(
+    "dtype, factor", [pytest.param(torch.float64, 0.1, marks=pytest.mark.fp64), (torch.int16, -3)]
+)
 @pytest.mark.parametrize("count", [0, 300])
 def test_generic_types(dtype, factor, count):
     x = torch.arange(count).to(dtype)

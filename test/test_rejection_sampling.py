@@ -49,6 +49,7 @@ def test_a_seed_repeats_the_samples():
     assert not first.equal(torch.poisson(filled(40), generator))
 
 
+@pytest.mark.fp64
 def test_gradients_of_samples():
     shape = torch.tensor([0.3, 1, 4, 50], dtype=torch.float64)
     quantiles = shape.new_tensor([0.2, 1, 2])[:, None]

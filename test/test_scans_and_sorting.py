@@ -24,9 +24,13 @@ def test_scans_of_special_values(scan):
 
 def test_cumsum():
     assert_parity(torch.cumsum, torch.randn(4, 9, requires_grad=True), 1)
-    assert_parity(torch.cumsum, torch.full((1_000_000,), 0.1), 0, rtol=1e-7)
     assert_parity(torch.cumsum, torch.rand(99) > 0.5, 0)
     assert_parity(torch.cumsum, torch.tensor(2.0), 0)
+
+
+@pytest.mark.fp64
+def test_a_long_cumsum_carries_a_double():
+    assert_parity(torch.cumsum, torch.full((1_000_000,), 0.1), 0, rtol=1e-7)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (4, 5, 6)])

@@ -42,6 +42,7 @@ def test_oscillating_functions(name):
     assert_each_close(getattr(special, name), SIGNED, atol=1e-6)
 
 
+@pytest.mark.fp64
 def test_bessel_functions_have_their_wronskian():
     x = torch.linspace(0.1, 40, 500, dtype=torch.float64, device="npu")
     wronskian = special.bessel_j1(x) * special.bessel_y0(x)

@@ -45,6 +45,7 @@ Operand Op::operand(const Walk& walk, bool writes) {
   const Tensor& tensor = walk.tensor;
   check_same_device(device_, tensor.device());
   if (kernels::math_type(tensor.scalar_type()) == ScalarType::Undefined) throw Unsupported();
+  if (tensor.scalar_type() == at::kDouble && !has_fp64(device_.index())) throw Unsupported();
   TORCH_INTERNAL_ASSERT(!walk.strides || walk.strides->size() == program.sizes.size());
   Operand operand = place_of(tensor, walk.offset, writes);
   operand.strides =

@@ -19,8 +19,10 @@ void add_pointers(Launch& launch, const char* stem, at::TensorList tensors, bool
   for (int i = 0; i < std::ssize(tensors); ++i) {
     check_same_device(launch.stream().handle().device(), tensors[i].device());
     const kernels::Operand place = place_of(tensors[i], 0, writes);
-    // The body casts each pointer to the type that the user declared.
-    launch.pointer({stem, i}, place.block, place.offset, at::kByte);
+    // The body casts each pointer to the type that the user declared. float64 is named all the
+    // same, so that a device without it refuses the launch.
+    launch.pointer({stem, i}, place.block, place.offset,
+                   tensors[i].scalar_type() == at::kDouble ? at::kDouble : at::kByte);
   }
   launch.key(tensors.size());
 }
