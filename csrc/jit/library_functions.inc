@@ -1,7 +1,5 @@
 #define UNARY(name) FOR_FLOAT_TYPES(LIBRARY_1, lib_##name, name)
 #define BINARY(name) FOR_FLOAT_TYPES(LIBRARY_2, lib_##name, name)
-UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
-UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
 UNARY(erf) UNARY(erfc) UNARY(lgamma)
-BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(nextafter)
+BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod)
