@@ -17,63 +17,61 @@ class ExpectedFailure(NamedTuple):
 
 
 _TEST_NN = r"test_nn(_xpu)?\.py"
+_HALVES = ("float16", "bfloat16")
 _CANCELLATION = (
-    "A few gradient elements are sums that cancel, and miss the tolerance by rounding. The CPU's "
-    "error against fp64 is of the same size."
+    "A few elements are sums that cancel, and miss the tolerance by rounding. The CPU's error "
+    "against fp64 is of the same size."
 )
-_NEAR_MISS = "Some gradient elements miss the tolerance, the worst by 2e-4 of its size or less."
+
+
+def _rounded_twice(what: str) -> str:
+    return f"The CPU rounds {what} to half precision on the way. npu rounds only the result."
+
 
 EXPECTED_FAILURES = [
     ExpectedFailure(
         "op_db",
-        r"matrix_exp|grid_sampler_3d|linalg\.lstsq\.grad_oriented",
+        r"native_group_norm|pow|grid_sampler_[23]d|linalg\.pinv\.hermitian",
         _CANCELLATION,
         ("float32",),
     ),
+    ExpectedFailure("op_db", "native_layer_norm", _CANCELLATION, ("float16",)),
+    ExpectedFailure("op_db", "cov", _CANCELLATION, ("complex64",)),
     ExpectedFailure(
         "op_db",
-        r"native_group_norm|pow|grid_sampler_2d|svd|linalg\.(svd|lstsq|pinv\.hermitian)",
-        _NEAR_MISS,
-        ("float32",),
-    ),
-    ExpectedFailure("module_db", r"nn\.RMSNorm", _NEAR_MISS, ("float32",)),
-    ExpectedFailure(
-        "optim_db",
-        "Muon",
-        "One element is off by 2e-5. The optimizer iterates in bfloat16, whatever the dtype.",
-        ("float32",),
+        r"fft\.hfft2",
+        "Four outputs miss by 2e-5. The reference for integers is the CPU's own float32 result.",
+        ("int64",),
     ),
     ExpectedFailure(
         "op_db",
         r"linalg\.householder_product",
-        "PyTorch's formula for the gradient is ill-conditioned. Some elements are 0.1% off.",
-        ("float32",),
-    ),
-    ExpectedFailure("op_db", r"linalg\.lstsq(\.grad_oriented)?", _CANCELLATION, ("complex64",)),
-    ExpectedFailure(
-        "op_db", r"xlogy|nn\.functional\.linear_cross_entropy", _CANCELLATION, ("bfloat16",)
-    ),
-    ExpectedFailure(
-        "op_db", r"nn\.functional\.scaled_dot_product_attention", _CANCELLATION, ("float16",)
+        "PyTorch's formula for the gradient is ill-conditioned. Some elements are 0.2% off, and "
+        "over random samples the CPU is as far from fp64.",
+        ("float32", "complex64"),
     ),
     ExpectedFailure(
         "op_db",
-        r"linalg\.householder_product",
-        "PyTorch's formula for the gradient is ill-conditioned. On this sample the CPU is 0.08% "
-        "from the fp64 result and npu 0.15%. Over random samples they are equally far.",
-        ("complex64",),
+        r"nn\.functional\.(cross_entropy|linear_cross_entropy\.chunked(_none)?)|masked\.log_softmax",
+        _rounded_twice("parts of `log_softmax`"),
+        ("float16",),
     ),
     ExpectedFailure(
         "op_db",
-        r"nn\.functional\.instance_norm",
-        "The CPU's running variance is 19% from the fp64 result, too far to judge by. npu's is 2%.",
+        r"nn\.functional\.linear_cross_entropy(\.chunked(_none)?)?",
+        _rounded_twice("parts of `log_softmax`"),
         ("bfloat16",),
     ),
+    ExpectedFailure("op_db", r"xlogy|special\.xlog1py", _rounded_twice("the logarithm"), _HALVES),
     ExpectedFailure(
-        "op_db",
-        r"nn\.functional\.linear_cross_entropy\.chunked(_none)?",
-        "By default PyTorch accumulates this in float32 only on the CPU and CUDA.",
-        ("float16",),
+        "op_db", r"nn\.functional\.kl_div", _rounded_twice("the logarithm"), ("float16",)
+    ),
+    ExpectedFailure("op_db", r"linalg\.vector_norm", _rounded_twice("an exponent"), ("float16",)),
+    ExpectedFailure(
+        "op_db", r"nn\.functional\.normalize", _rounded_twice("a square root"), ("bfloat16",)
+    ),
+    ExpectedFailure(
+        "op_db", r"nn\.functional\.instance_norm", _rounded_twice("the statistics"), _HALVES
     ),
     ExpectedFailure(
         "variants",
@@ -88,7 +86,7 @@ EXPECTED_FAILURES = [
     ExpectedFailure("variants", "resize_:empty", "The new elements are uninitialised."),
     ExpectedFailure(
         "variants",
-        r"(qr|pinverse|linalg\.svd):expanded",
+        r"(qr|linalg\.cholesky_ex):expanded",
         "Equal rows make the matrix singular, and the answer then depends on rounding.",
     ),
     ExpectedFailure(
