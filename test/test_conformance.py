@@ -243,6 +243,11 @@ def test_expected_failures_are_excused_and_their_passes_flagged(monkeypatch):
     assert not stale.passed()
     assert "## Unexpected passes" in stale.markdown()
 
+    table[0] = table[0]._replace(gpu_schedules=True)
+    assert not excused.passed()
+    excused.gpu_schedules = True
+    assert excused.passed()
+
     page = operator_page([excused, report("add", "float32", Outcome.ON_DEVICE)])
     assert "| `op_db add float16` | wrong | planted reason |" in page
     assert "| `add` | float32 |  | float16 |  |  |" in page

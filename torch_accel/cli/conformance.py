@@ -13,9 +13,8 @@ from typing import Any
 
 import torch
 
-from torch_accel import npu
+from torch_accel import _C, npu
 from torch_accel.testing.conformance.case import DEFAULT_SUITES, SUITES, CaseId, Options, Verdict
-from torch_accel.testing.conformance.expected_failures import reason_to_fail
 from torch_accel.testing.conformance.report import Report
 from torch_accel.testing.conformance.supervisor import SuiteError, Supervisor
 
@@ -100,7 +99,9 @@ def run(suites: list[str], report: Path, resume: bool, **settings: Any) -> int:
         return 2
 
     # A run that stops early must not lose the verdicts of suites that it has yet to load.
-    results = Report(_command(suites, options), _machine(), options, dict(settled))
+    results = Report(
+        _command(suites, options), _machine(), options, dict(settled), _uses_gpu_schedules()
+    )
     try:
         selected: list[CaseId] = []
         for suite in suites or DEFAULT_SUITES:
@@ -136,16 +137,16 @@ def _run_suite(
                 continue
             print(f"[{number}/{len(supervisor.cases)}] {case}: ", end="", flush=True)
             verdict = report.verdicts[case] = supervisor.run(case)
-            print(_progress(case, verdict), flush=True)
+            print(_progress(verdict, report.reason_to_fail(case)), flush=True)
             if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                 report.save(folder)
                 saved = time.monotonic()
     return supervisor.cases
 
 
-def _progress(case: CaseId, verdict: Verdict) -> str:
+def _progress(verdict: Verdict, reason: str | None) -> str:
     outcome = verdict.outcome.value
-    if reason := reason_to_fail(case):
+    if reason:
         if verdict.outcome.is_failure:
             return f"{outcome}, as expected ({reason})"
         if verdict.outcome.is_right:
@@ -179,6 +180,10 @@ def _command(suites: list[str], options: Options) -> str:
 def _machine() -> str:
     device = npu.get_device_properties(npu.current_device())
     return f"torch {torch.__version__} on {device.name} ({device.driver})"
+
+
+def _uses_gpu_schedules() -> bool:
+    return _C.settings.debug_gpu_schedules or npu.get_device_properties().kind != "cpu"
 
 
 def _is_suite(text: str) -> bool:

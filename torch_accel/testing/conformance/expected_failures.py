@@ -14,6 +14,8 @@ class ExpectedFailure(NamedTuple):
     reason: str
     dtypes: tuple[str, ...] = ()
     """Empty for all."""
+    gpu_schedules: bool | None = None
+    """Whether it fails only with the GPU schedules, which round differently, or only without."""
 
 
 _TEST_NN = r"test_nn(_xpu)?\.py"
@@ -30,10 +32,20 @@ def _rounded_twice(what: str) -> str:
 
 EXPECTED_FAILURES = [
     ExpectedFailure(
-        "op_db",
-        r"native_group_norm|pow|grid_sampler_[23]d|linalg\.pinv\.hermitian",
-        _CANCELLATION,
+        "op_db", r"native_group_norm|pow|grid_sampler_[23]d", _CANCELLATION, ("float32",)
+    ),
+    ExpectedFailure(
+        "op_db", r"linalg\.pinv\.hermitian", _CANCELLATION, ("float32",), gpu_schedules=False
+    ),
+    ExpectedFailure(
+        "op_db", r"kron|nn\.functional\.conv2d", _CANCELLATION, ("float32",), gpu_schedules=True
+    ),
+    ExpectedFailure(
+        "module_db",
+        r"nn\.Transformer",
+        "Six elements of one weight's gradient miss by 2e-5 or less.",
         ("float32",),
+        gpu_schedules=True,
     ),
     ExpectedFailure("op_db", "native_layer_norm", _CANCELLATION, ("float16",)),
     ExpectedFailure("op_db", "cov", _CANCELLATION, ("complex64",)),
@@ -108,12 +120,13 @@ EXPECTED_FAILURES = [
 ]
 
 
-def reason_to_fail(case: CaseId) -> str | None:
+def reason_to_fail(case: CaseId, gpu_schedules: bool) -> str | None:
     for row in EXPECTED_FAILURES:
         if (
             re.fullmatch(row.suite, case.suite)
             and re.fullmatch(row.names, case.name)
             and (not row.dtypes or case.dtype in row.dtypes)
+            and row.gpu_schedules in (None, gpu_schedules)
         ):
             return row.reason
     return None

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torch_accel.testing.conformance.case import CaseId, Outcome
-from torch_accel.testing.conformance.expected_failures import reason_to_fail
 from torch_accel.testing.conformance.report import Report, table
 
 _INTRODUCTION = """\
@@ -27,7 +26,10 @@ def operator_page(reports: Sequence[Report]) -> str:
         for case, verdict in report.verdicts.items():
             outcomes.setdefault(case, verdict.outcome)
             if verdict.outcome.is_failure:
-                why = reason_to_fail(case) or "Unexpected: " + verdict.detail.partition("\n")[0]
+                why = (
+                    report.reason_to_fail(case)
+                    or "Unexpected: " + verdict.detail.partition("\n")[0]
+                )
                 failures.append((f"`{case}`", verdict.outcome.value, why))
         if failures:
             parts.append(table(["Failure", "Outcome", "Why"], failures))

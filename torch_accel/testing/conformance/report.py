@@ -16,19 +16,23 @@ class Report:
     machine: str
     options: Options
     verdicts: dict[CaseId, Verdict] = dataclasses.field(default_factory=dict)
+    gpu_schedules: bool = False
+
+    def reason_to_fail(self, case: CaseId) -> str | None:
+        return reason_to_fail(case, self.gpu_schedules)
 
     def unexpected_failures(self) -> list[CaseId]:
         return [
             case
             for case, verdict in self.verdicts.items()
-            if verdict.outcome.is_failure and not reason_to_fail(case)
+            if verdict.outcome.is_failure and not self.reason_to_fail(case)
         ]
 
     def unexpected_passes(self) -> list[CaseId]:
         return [
             case
             for case, verdict in self.verdicts.items()
-            if verdict.outcome.is_right and reason_to_fail(case)
+            if verdict.outcome.is_right and self.reason_to_fail(case)
         ]
 
     def passed(self) -> bool:
@@ -65,12 +69,12 @@ class Report:
                 (case, self.verdicts[case].detail) for case in self.unexpected_failures()
             ],
             "Unexpected passes": [
-                (case, reason_to_fail(case)) for case in self.unexpected_passes()
+                (case, self.reason_to_fail(case)) for case in self.unexpected_passes()
             ],
             "Expected failures": [
                 (case, reason)
                 for case, verdict in verdicts
-                if verdict.outcome.is_failure and (reason := reason_to_fail(case))
+                if verdict.outcome.is_failure and (reason := self.reason_to_fail(case))
             ],
             "Fallbacks": [(case, ", ".join(v.fallbacks)) for case, v in verdicts if v.fallbacks],
             "Skipped": [(case, v.detail) for case, v in verdicts if v.outcome is Outcome.SKIPPED],
@@ -97,6 +101,7 @@ class Report:
         record = {
             "command": self.command,
             "machine": self.machine,
+            "gpu_schedules": self.gpu_schedules,
             "options": dataclasses.asdict(self.options),
             "cases": [
                 {**case._asdict(), **vars(verdict)} for case, verdict in self.verdicts.items()
@@ -111,9 +116,9 @@ class Report:
     @classmethod
     def load(cls, folder: Path) -> "Report":
         record = json.loads((folder / "report.json").read_text())
-        options = Options(**{**record["options"], "dtypes": tuple(record["options"]["dtypes"])})
-        report = cls(record["command"], record["machine"], options)
-        for entry in record["cases"]:
+        options, entries = record.pop("options"), record.pop("cases")
+        report = cls(options=Options(**{**options, "dtypes": tuple(options["dtypes"])}), **record)
+        for entry in entries:
             case = CaseId(*(entry.pop(field) for field in CaseId._fields))
             report.verdicts[case] = Verdict(Outcome(entry.pop("outcome")), **entry)
         return report
