@@ -40,6 +40,8 @@ cd "$copy"
 rm -f report.*
 # Python, torch and the vendor's library leak by design, and synchronize where TSan cannot see.
 export ASAN_OPTIONS="log_path=$copy/report:detect_leaks=0:detect_stack_use_after_return=1"
+# LLVM gives the first thread that compiles a signal stack, which ASan would unmap as its own.
+ASAN_OPTIONS+=:use_sigaltstack=0
 export TSAN_OPTIONS="log_path=$copy/report:ignore_noninstrumented_modules=1"
 preload="$("$compiler" -print-file-name=$library) $("$compiler" -print-file-name=libstdc++.so)"
 # The sanitizers' fixed address ranges do not suit every kernel's randomisation.
