@@ -1,6 +1,7 @@
 #include "aten/op.h"
 
 #include "aten/arrays.h"
+#include "aten/registration.h"
 #include "aten/scalars.h"
 #include "aten/tensors.h"
 #include "fusion/window.h"
@@ -44,8 +45,7 @@ Op::Op(const char* name, c10::Device device, IntArrayRef shape, IntArrayRef redu
 Operand Op::operand(const Walk& walk, bool writes) {
   const Tensor& tensor = walk.tensor;
   check_same_device(device_, tensor.device());
-  if (kernels::math_type(tensor.scalar_type()) == ScalarType::Undefined) throw Unsupported();
-  if (tensor.scalar_type() == at::kDouble && !has_fp64(device_.index())) throw Unsupported();
+  if (!computable(tensor)) throw Unsupported();
   TORCH_INTERNAL_ASSERT(!walk.strides || walk.strides->size() == program.sizes.size());
   Operand operand = place_of(tensor, walk.offset, writes);
   operand.strides =
