@@ -1,7 +1,7 @@
 """Registers Python functions as npu kernels, with their out= and in-place variants."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -98,6 +98,16 @@ def store_out(out: Tensor, result: Tensor) -> Tensor:
     return out
 
 
+def converted(values: Any, dtypes: Mapping[torch.dtype, torch.dtype]) -> Any:
+    """Takes a value or a tuple of them, and casts the tensors whose dtype is a key."""
+
+    def convert(value: Any) -> Any:
+        is_listed = isinstance(value, Tensor) and value.dtype in dtypes
+        return value.to(dtypes[value.dtype]) if is_listed else value
+
+    return _map(convert, values)
+
+
 def widened(function: Kernel) -> Kernel:
     """Computes in float32 where the arguments are in half precision, and rounds once at the end."""
 
@@ -106,8 +116,8 @@ def widened(function: Kernel) -> Kernel:
         half = next((a.dtype for a in args if isinstance(a, Tensor) and a.dtype in _HALVES), None)
         if half is None:
             return function(*args, **kwargs)
-        results = function(*(_convert(a, half, torch.float32) for a in args), **kwargs)
-        return _map(lambda result: _convert(result, torch.float32, half), results)
+        results = function(*converted(args, {half: torch.float32}), **kwargs)
+        return converted(results, {torch.float32: half})
 
     return call
 
@@ -115,10 +125,6 @@ def widened(function: Kernel) -> Kernel:
 def _operator(name: str) -> Any:
     packet, _, overload = name.removeprefix("aten::").partition(".")
     return getattr(getattr(torch.ops.aten, packet), overload or "default")
-
-
-def _convert(value: Any, source: torch.dtype, target: torch.dtype) -> Any:
-    return value.to(target) if isinstance(value, Tensor) and value.dtype == source else value
 
 
 def _map(function: Kernel, results: Any) -> Any:

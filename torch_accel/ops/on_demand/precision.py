@@ -6,9 +6,8 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
-from torch_accel.ops._registry import has_fp64
+from torch_accel.ops._registry import converted, has_fp64
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,11 +24,7 @@ def in_double_if_small(function: _Function) -> _Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
         if all(x.dtype in _DOUBLES and x.numel() <= _SMALL and has_fp64(x.device) for x in tensors):
-            return _converted(function(*_converted(args, _DOUBLES), **kwargs), _SINGLES)
+            return converted(function(*converted(args, _DOUBLES), **kwargs), _SINGLES)
         return function(*args, **kwargs)
 
     return cast(_Function, call)
-
-
-def _converted(values: Any, dtypes: dict[torch.dtype, torch.dtype]) -> Any:
-    return tree_map_only(Tensor, lambda x: x.to(dtypes.get(x.dtype, x.dtype)), values)

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from torch_accel.ops._registry import widened
 from torch_accel.ops.on_demand.linalg import matrices as m
 from torch_accel.ops.on_demand.precision import in_double_if_small
 from torch_accel.ops.on_demand.rules import rule
@@ -29,10 +30,9 @@ def _taylor(a: Tensor) -> Tensor:
 
 
 @rule("linalg_matrix_exp")
+@widened
 @in_double_if_small
 def matrix_exp(self: Tensor) -> Tensor:
-    if self.dtype in (torch.half, torch.bfloat16):
-        return matrix_exp(self.float()).to(self.dtype)
     m.require_square(self)
     if self.numel() == 0 or self.shape[-1] == 1:
         return self.exp()
