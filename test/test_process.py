@@ -209,6 +209,27 @@ def test_exit_with_work_in_flight():
     assert output_of(code) == "20"
 
 
+@pytest.mark.parametrize("seconds, printed", [(0.5, "finished"), (3600, "")])
+def test_exit_waits_a_while_for_the_autograd_thread(seconds, printed):
+    code = f"""
+        import threading, time
+        started = threading.Event()
+        def linger(_):
+            started.set()
+            time.sleep({seconds})
+            print("finished")
+        def fail(_):
+            started.wait()
+            raise ValueError
+        on_device, on_host = (torch.ones((), device=d, requires_grad=True) for d in ("npu", "cpu"))
+        on_device.register_hook(linger), on_host.register_hook(fail)
+        # The error ends the pass while the device's thread is still in Python.
+        with pytest.raises(ValueError):
+            torch.autograd.backward([on_device, on_host])
+    """
+    assert output_of(code) == printed
+
+
 def test_ctrl_c_leaves_the_device_usable(tmp_path):
     code = """
         import os, signal, threading

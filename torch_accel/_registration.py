@@ -32,6 +32,7 @@ def _finish_queued_work() -> None:
     if interruptible:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
+        _C.wait_for_autograd()
         for index in range(_C.device_count()):
             npu.synchronize(index)
     finally:

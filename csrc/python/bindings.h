@@ -17,5 +17,6 @@ DeviceIndex checked_index(int64_t index);
 
 void bind_memory(py::module_& module);
 void bind_graphs(py::module_& module);
+void bind_shutdown(py::module_& module);
 
 }  // namespace npu

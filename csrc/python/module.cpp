@@ -150,13 +150,6 @@ void bind_runtime(py::module_& module) {
   module.def("devices_opened", devices_opened);
   module.def("in_bad_fork", in_bad_fork);
   module.def("flush", [] { flush_all_streams("a torch_accel switch or statistic"); }, WithoutGil());
-  module.def(
-      "drain",
-      [] {
-        const auto lock = lock_runtime();
-        for (Stream* stream : Stream::all()) stream->drain();
-      },
-      WithoutGil());
   module.def("elapsed_time", [](py::handle start, py::handle end) {
     const c10::Event &first = event_of(start), &last = event_of(end);
     const py::gil_scoped_release without_gil;
@@ -181,4 +174,5 @@ PYBIND11_MODULE(_C, module) {
   npu::bind_runtime(module);
   npu::bind_memory(module);
   npu::bind_graphs(module);
+  npu::bind_shutdown(module);
 }
