@@ -70,6 +70,37 @@ def test_replays_draw_the_numbers_of_eager_mode():
         capture(lambda: torch.npu.manual_seed(1))
 
 
+def test_generators_swap_states_within_a_capture():
+    default, tracked = torch.npu.default_generators[0], torch.Generator("npu")
+
+    def draw():
+        usual = default.graphsafe_get_state()
+        default.graphsafe_set_state(tracked)
+        forked = torch.rand(6, device="npu")
+        default.graphsafe_set_state(usual)
+        return forked, torch.rand(6, device="npu")
+
+    graph, outputs = capture(draw)
+    torch.manual_seed(3), tracked.manual_seed(4)
+    twins = tracked.clone_state(), default.clone_state()
+    for run in (lambda: graph.replay() or outputs, draw) * 2:
+        for drawn, twin in zip(run(), twins, strict=True):
+            assert torch.equal(drawn, torch.rand(6, device="npu", generator=twin))
+    with pytest.raises(RuntimeError, match="generator on cpu"):
+        default.graphsafe_set_state(torch.Generator())
+
+
+def test_a_replay_advances_a_generator_of_another_device(on_double):
+    code = """
+        own, graph = torch.Generator("npu:0"), torch.npu.NPUGraph()
+        with torch.npu.device(1), torch.npu.graph(graph):
+            drawn = torch.rand(6, device="npu", generator=own)
+        graph.replay(), graph.replay()
+        print(own.get_offset())
+    """
+    assert on_double(code) == "8"
+
+
 def test_checkpointing_repeats_its_mask_within_a_replay():
     x = torch.ones(64).npu().requires_grad_()
 

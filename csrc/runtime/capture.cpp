@@ -119,11 +119,11 @@ void Capture::keep(Block* block) {
     all_kept_blocks.insert(block);
 }
 
-CapturedDraws& Capture::draws_of(const at::Generator& generator) {
-  const auto found = std::ranges::find(draws, generator, &CapturedDraws::generator);
+CapturedDraws& Capture::draws_of(std::shared_ptr<PhiloxSequence> sequence) {
+  const auto found = std::ranges::find(draws, sequence, &CapturedDraws::sequence);
   if (found != draws.end()) return *found;
   const PhiloxState stand_in{new_stand_in(), new_stand_in()};
-  return draws.emplace_back(CapturedDraws{generator, stand_in, stand_in});
+  return draws.emplace_back(CapturedDraws{std::move(sequence), stand_in, stand_in});
 }
 
 void CapturedEvent::pull_in(Stream& stream) const {

@@ -17,7 +17,7 @@ namespace npu {
 // How a capture uses one generator. The seed and offset of a random operator are kernel arguments.
 // A capture hands out random 64-bit stand-ins for them, which each replay replaces.
 struct CapturedDraws {
-  at::Generator generator;
+  std::shared_ptr<PhiloxSequence> sequence;
   PhiloxState first_stand_in;
   // What the generator seems to hold during the capture.
   PhiloxState stand_in;
@@ -54,7 +54,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
   std::shared_ptr<driver::Event> record();
   // Keeps the block's memory for the replays, even if its tensor is freed.
   void keep(Block* block);
-  CapturedDraws& draws_of(const at::Generator& generator);
+  CapturedDraws& draws_of(std::shared_ptr<PhiloxSequence> sequence);
 
   const DeviceIndex device;
   const PrivatePool pool;

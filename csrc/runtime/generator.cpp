@@ -14,14 +14,16 @@ namespace {
 // torch.cuda saves it, and the offset likewise advances in fours.
 class PhiloxGenerator final : public c10::GeneratorImpl {
  public:
-  explicit PhiloxGenerator(DeviceIndex device, uint64_t seed = c10::default_rng_seed_val)
+  PhiloxGenerator(DeviceIndex device, std::shared_ptr<PhiloxSequence> sequence)
       : GeneratorImpl({kNpu, device}, c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)),
-        state_{seed, 0} {}
+        sequence_(std::move(sequence)) {}
+  explicit PhiloxGenerator(DeviceIndex device, uint64_t seed = c10::default_rng_seed_val)
+      : PhiloxGenerator(device, std::make_shared<PhiloxSequence>(PhiloxState{seed, 0})) {}
 
   static c10::DeviceType device_type() { return kNpu; }
 
   void set_current_seed(uint64_t seed) override { assign({seed, 0}); }
-  uint64_t current_seed() const override { return state_.seed; }
+  uint64_t current_seed() const override { return sequence_->real_state().seed; }
   uint64_t get_offset() const override { return visible_state().offset; }
 
   void set_offset(uint64_t offset) override {
@@ -31,12 +33,12 @@ class PhiloxGenerator final : public c10::GeneratorImpl {
 
   uint64_t seed() override {
     set_current_seed(c10::detail::getNonDeterministicRandom(true));
-    return state_.seed;
+    return current_seed();
   }
 
   void set_state(const c10::TensorImpl& saved) override {
     at::detail::check_rng_state(saved);
-    TORCH_CHECK(saved.numel() == sizeof state_, "An npu RNG state has ", sizeof state_,
+    TORCH_CHECK(saved.numel() == sizeof(PhiloxState), "An npu RNG state has ", sizeof(PhiloxState),
                 " bytes, but this one has ", saved.numel());
     PhiloxState state;
     std::memcpy(&state, saved.data(), sizeof state);
@@ -44,57 +46,37 @@ class PhiloxGenerator final : public c10::GeneratorImpl {
   }
 
   c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
-    at::TensorBase saved = at::detail::empty_cpu({sizeof state_}, at::kByte);
+    at::TensorBase saved = at::detail::empty_cpu({sizeof(PhiloxState)}, at::kByte);
     const PhiloxState state = visible_state();
     std::memcpy(saved.mutable_data_ptr(), &state, sizeof state);
     return saved.getIntrusivePtr();
   }
 
-  PhiloxState advance(uint64_t count) {
+  c10::intrusive_ptr<GeneratorImpl> graphsafe_get_state() const override {
+    return c10::make_intrusive<PhiloxGenerator>(index(), sequence_);
+  }
+
+  void graphsafe_set_state(const c10::intrusive_ptr<GeneratorImpl>& other) override {
+    TORCH_CHECK(other->device().type() == kNpu,
+                "An npu generator cannot take the state of a generator on ", other->device());
+    sequence_ = static_cast<const PhiloxGenerator&>(*other).sequence_;
+  }
+
+  std::shared_ptr<PhiloxSequence> sequence() {
     const std::lock_guard lock(mutex_);
-    CapturedDraws* draws = captured();
-    PhiloxState& state = draws ? draws->stand_in : state_;
-    const PhiloxState before{state.seed, std::exchange(state.offset, state.offset + count)};
-    if (draws) {
-      const auto runtime = lock_runtime();
-      draws->extent = std::max(draws->extent, state.offset - draws->first_stand_in.offset);
-    }
-    return before;
+    return sequence_;
   }
 
  private:
-  // Null unless the current stream is capturing. A capture leaves the real state alone.
-  CapturedDraws* captured() const {
-    Capture* capture = Capture::of_current_stream(device().index());
-    if (!capture) return nullptr;
-    const auto lock = lock_runtime();
-    using Pointer = c10::intrusive_ptr<c10::GeneratorImpl>;
-    return &capture->draws_of(
-        at::Generator(Pointer::reclaim_copy(const_cast<PhiloxGenerator*>(this))));
-  }
-
-  PhiloxState visible_state() const {
-    const CapturedDraws* draws = captured();
-    return draws ? draws->stand_in : state_;
-  }
-
-  // Within a capture, activation checkpointing goes back to states that it saved there.
-  void assign(PhiloxState state) {
-    CapturedDraws* draws = captured();
-    TORCH_CHECK(!draws || (state.seed == draws->first_stand_in.seed &&
-                           state.offset - draws->first_stand_in.offset <= draws->extent),
-                "While a graph is being captured, an npu generator cannot be seeded, and can "
-                "return only to a state saved during that capture");
-    (draws ? draws->stand_in : state_) = state;
-  }
+  DeviceIndex index() const { return device().index(); }
+  PhiloxState visible_state() const { return sequence_->state(index()); }
+  void assign(PhiloxState state) { sequence_->assign(state, index()); }
 
   PhiloxGenerator* clone_impl() const override {
-    auto* copy = new PhiloxGenerator(device().index());
-    copy->state_ = state_;
-    return copy;
+    return new PhiloxGenerator(index(), std::make_shared<PhiloxSequence>(sequence_->real_state()));
   }
 
-  PhiloxState state_;
+  std::shared_ptr<PhiloxSequence> sequence_;
 };
 
 std::array<at::Generator, kMaxDevices>& default_generators() {
@@ -110,6 +92,41 @@ std::array<at::Generator, kMaxDevices>& default_generators() {
 }
 
 }  // namespace
+
+PhiloxState PhiloxSequence::real_state() {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+PhiloxState PhiloxSequence::advance(uint64_t count, DeviceIndex device) {
+  const std::lock_guard lock(mutex_);
+  CapturedDraws* draws = captured(device);
+  PhiloxState& state = draws ? draws->stand_in : state_;
+  const PhiloxState before{state.seed, std::exchange(state.offset, state.offset + count)};
+  if (draws) {
+    const auto runtime = lock_runtime();
+    draws->extent = std::max(draws->extent, state.offset - draws->first_stand_in.offset);
+  }
+  return before;
+}
+
+// Within a capture, activation checkpointing goes back to states that it saved there.
+void PhiloxSequence::assign(PhiloxState state, DeviceIndex device) {
+  const std::lock_guard lock(mutex_);
+  CapturedDraws* draws = captured(device);
+  TORCH_CHECK(!draws || (state.seed == draws->first_stand_in.seed &&
+                         state.offset - draws->first_stand_in.offset <= draws->extent),
+              "While a graph is being captured, an npu generator cannot be seeded, and can "
+              "return only to a state saved during that capture");
+  (draws ? draws->stand_in : state_) = state;
+}
+
+CapturedDraws* PhiloxSequence::captured(DeviceIndex device) {
+  Capture* capture = Capture::of_current_stream(device);
+  if (!capture) return nullptr;
+  const auto lock = lock_runtime();
+  return &capture->draws_of(shared_from_this());
+}
 
 const at::Generator& default_generator(DeviceIndex device) {
   return default_generators().at(device < 0 ? current_device() : device);
@@ -128,11 +145,8 @@ at::Generator make_generator(DeviceIndex device) {
 
 PhiloxState next_philox_state(const std::optional<at::Generator>& generator, DeviceIndex device) {
   return at::get_generator_or_default<PhiloxGenerator>(generator, default_generator(device))
-      ->advance(4);
-}
-
-PhiloxState reserve_philox_offsets(const at::Generator& generator, uint64_t count) {
-  return generator.get<PhiloxGenerator>()->advance(count);
+      ->sequence()
+      ->advance(4, device);
 }
 
 }  // namespace npu

@@ -53,7 +53,7 @@ void Graph::replay() {
   // A generator's lock comes before the runtime's.
   std::vector<PhiloxState> states;
   for (const CapturedDraws& draws : capture->draws) {
-    states.push_back(reserve_philox_offsets(draws.generator, draws.extent));
+    states.push_back(draws.sequence->advance(draws.extent, capture->device));
   }
 
   auto lock = lock_runtime();
