@@ -4,6 +4,7 @@
 
 #include "fusion/trace.h"
 #include "kernels/kernel_table.h"
+#include "kernels/launch.h"
 #include "python/bindings.h"
 #include "runtime/generator.h"
 #include "runtime/settings.h"
@@ -148,6 +149,9 @@ void bind_runtime(py::module_& module) {
   module.def(
       "resolve_device", [](int64_t index) -> int { return checked_index(index); }, WithoutGil());
   module.def("devices_opened", devices_opened);
+  module.def(
+      "uses_gpu_schedules",
+      [] { return kernels::uses_gpu_schedules(Stream::current(current_device())); }, WithoutGil());
   module.def("in_bad_fork", in_bad_fork);
   module.def("flush", [] { flush_all_streams("a torch_accel switch or statistic"); }, WithoutGil());
   module.def("elapsed_time", [](py::handle start, py::handle end) {

@@ -100,7 +100,7 @@ def run(suites: list[str], report: Path, resume: bool, **settings: Any) -> int:
 
     # A run that stops early must not lose the verdicts of suites that it has yet to load.
     results = Report(
-        _command(suites, options), _machine(), options, dict(settled), _uses_gpu_schedules()
+        _command(suites, options), _machine(), options, dict(settled), _C.uses_gpu_schedules()
     )
     try:
         selected: list[CaseId] = []
@@ -180,10 +180,6 @@ def _command(suites: list[str], options: Options) -> str:
 def _machine() -> str:
     device = npu.get_device_properties(npu.current_device())
     return f"torch {torch.__version__} on {device.name} ({device.driver})"
-
-
-def _uses_gpu_schedules() -> bool:
-    return _C.settings.debug_gpu_schedules or npu.get_device_properties().kind != "cpu"
 
 
 def _is_suite(text: str) -> bool:
