@@ -37,19 +37,13 @@ typedef unsigned long u64;
 #define SIMD
 #define SIMD_WIDE
 
-#if HAS_FP64
-#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__) define(double, __VA_ARGS__)
-#else
-#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__)
-#endif
-
 // These are CUDA's accurate functions, overloaded by type, and never its fast intrinsics.
 #define LIBRARY_1(T, name, builtin) FN T name(T a) { return builtin(a); }
 #define LIBRARY_2(T, name, builtin) FN T name(T a, T b) { return builtin(a, b); }
 #define LIBRARY_3(T, name, builtin) FN T name(T a, T b, T c) { return builtin(a, b, c); }
 #include "library_functions.inc"
 
-#define EXACT(arity, name, builtin) FOR_FLOAT_TYPES(LIBRARY_##arity, name, builtin)
+#define EXACT LIBRARY
 #include "exact_functions.inc"
 
 // NVRTC comes without cuda_fp16.h.

@@ -83,12 +83,6 @@ BUILTIN(__attribute__((convergent)) void barrier(uint))
 BUILTIN(float vload_half(size_t, const __private half*))
 BUILTIN(void vstore_half_rte(float, size_t, __private half*))
 
-#if HAS_FP64
-#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__) define(double, __VA_ARGS__)
-#else
-#define FOR_FLOAT_TYPES(define, ...) define(float, __VA_ARGS__)
-#endif
-
 // The vendor's maths library. On a CPU a loop that calls it is not vectorised.
 #define LIBRARY_1(T, name, builtin) \
   PURE_BUILTIN(T builtin(T)) FN T name(T a) { return builtin(a); }
@@ -103,14 +97,11 @@ BUILTIN(void vstore_half_rte(float, size_t, __private half*))
 #define EXACT_1(T, name, builtin) FN T name(T a) { return builtin(a); }
 #define EXACT_2(T, name, builtin) FN T name(T a, T b) { return builtin(a, b); }
 #define EXACT_3(T, name, builtin) FN T name(T a, T b, T c) { return builtin(a, b, c); }
-#if HAS_FP64
-#define EXACT(arity, name, builtin) \
-  EXACT_##arity(float, name, __builtin_##builtin##f) EXACT_##arity(double, name, __builtin_##builtin)
+#define EXACT(arity, name, builtin)                 \
+  EXACT_##arity(float, name, __builtin_##builtin##f) \
+  IF_FP64(EXACT_##arity(double, name, __builtin_##builtin))
 #else
-#define EXACT(arity, name, builtin) EXACT_##arity(float, name, __builtin_##builtin##f)
-#endif
-#else
-#define EXACT(arity, name, builtin) FOR_FLOAT_TYPES(LIBRARY_##arity, name, builtin)
+#define EXACT LIBRARY
 #endif
 #include "exact_functions.inc"
 

@@ -15,6 +15,9 @@ class ClDevice final : public Device {
     if (property<cl::Bits>(cl::DEVICE_SINGLE_FP_CONFIG) & cl::FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
+    info_.has_fp64 = has_extension("cl_khr_fp64");
+    // Without this option, a compiler that has no doubles may refuse a literal such as 0.5.
+    if (!info_.has_fp64) options_ += " -cl-single-precision-constant";
     // Defining the include guard skips the header of built-ins; the prelude declares its own.
     if (version.find("PoCL") != std::string::npos) options_ += " -D_OPENCL_H_ -DDECLARE_BUILTINS";
 
@@ -49,7 +52,6 @@ class ClDevice final : public Device {
     info_.compute_units = property<cl::Uint>(cl::DEVICE_MAX_COMPUTE_UNITS);
     info_.vector_bytes =
         4 * std::clamp<int>(property<cl::Uint>(cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 4, 16);
-    info_.has_fp64 = has_extension("cl_khr_fp64");
 
     context_ = {id, info_.kind == DeviceKind::Cpu};
     // A CPU's runtime may start its threads here, which must happen under the guards of open().

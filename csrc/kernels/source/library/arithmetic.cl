@@ -34,7 +34,7 @@ INTEGER_ARITHMETIC(i32, u32, 32)
 INTEGER_ARITHMETIC(i64, u64, 64)
 
 // Minimum and maximum propagate NaN.
-#define FLOAT_ARITHMETIC(T, unused)                                            \
+#define FLOAT_ARITHMETIC(T)                                                    \
   FN T m_add(T a, T b) { return a + b; }                                       \
   FN T m_sub(T a, T b) { return a - b; }                                       \
   FN T m_mul(T a, T b) { return a * b; }                                       \
@@ -49,18 +49,18 @@ INTEGER_ARITHMETIC(i64, u64, 64)
     const T exact = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0));     \
     return exact == 0 ? m_copysign((T)0, a / b) : m_rint(exact);               \
   }
-FOR_FLOAT_TYPES(FLOAT_ARITHMETIC, 0)
+FOR_FLOAT_TYPES(FLOAT_ARITHMETIC)
 
-#define SHARED_ARITHMETIC(T, unused)                                           \
+#define SHARED_ARITHMETIC(T)                                                   \
   FN T m_sign(T a) { return (a > 0) - (a < 0); }                               \
   FN T m_clamp(T a, T low, T high) { return m_min(m_max(a, low), high); }      \
   FN T m_remainder(T a, T b) {                                                 \
     const T rest = m_fmod(a, b);                                               \
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;               \
   }
-SHARED_ARITHMETIC(i32, 0)
-SHARED_ARITHMETIC(i64, 0)
-FOR_FLOAT_TYPES(SHARED_ARITHMETIC, 0)
+SHARED_ARITHMETIC(i32)
+SHARED_ARITHMETIC(i64)
+FOR_FLOAT_TYPES(SHARED_ARITHMETIC)
 
 FN i32 report_unless(i32 ok, GLOBAL i64* fault, i64 site, i64 value, i64 limit) {
   if (!ok) {

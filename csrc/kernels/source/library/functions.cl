@@ -3,7 +3,7 @@
 
 #define PI 3.14159265358979323846
 
-#define COMPOSED_FUNCTIONS(T, unused)                                                    \
+#define COMPOSED_FUNCTIONS(T)                                                            \
   FN T m_logit(T a) { return m_log(a / (1 - a)); }                                       \
   /* Exact at both ends. */                                                              \
   FN T m_lerp(T start, T end, T weight) {                                                \
@@ -32,4 +32,4 @@
     const T gate = m_tanh(m_softplus(a));                                                \
     return gate + a * m_sigmoid(a) * (1 - gate * gate);                                  \
   }
-FOR_FLOAT_TYPES(COMPOSED_FUNCTIONS, 0)
+FOR_FLOAT_TYPES(COMPOSED_FUNCTIONS)

@@ -16,10 +16,10 @@ typedef double stored_Double;
 #endif
 
 // C leaves a float that does not fit undefined. It becomes the lowest integer here, as on x86.
-#define FLOAT_TO_INTEGER(T, unused)                                                      \
+#define FLOAT_TO_INTEGER(T)                                                              \
   FN i32 to_i32(T a) { return (i32)(m_abs(a) < (T)0x1p31f ? a : (T)-0x1p31f); }          \
   FN i64 to_i64(T a) { return (i64)(m_abs(a) < (T)0x1p63f ? a : (T)-0x1p63f); }
-FOR_FLOAT_TYPES(FLOAT_TO_INTEGER, 0)
+FOR_FLOAT_TYPES(FLOAT_TO_INTEGER)
 FN i32 to_i32(i32 a) { return a; }
 FN i32 to_i32(i64 a) { return (i32)a; }
 FN i64 to_i64(i32 a) { return a; }

@@ -32,7 +32,7 @@
 // Some float functions work in double, which is fast only on a CPU.
 #define FLOAT_VIA_DOUBLE (HAS_FP64 && ON_CPU)
 
-#define MATH_BOUNDS(T, unused)                                \
+#define MATH_BOUNDS(T)                                        \
   FN T no_more_than(T x, T top) { return top < x ? top : x; } \
   FN T no_less_than(T x, T bottom) { return bottom > x ? bottom : x; }
-FOR_FLOAT_TYPES(MATH_BOUNDS, 0)
+FOR_FLOAT_TYPES(MATH_BOUNDS)

@@ -46,13 +46,13 @@ FN double expm1_near_zero(double r) {
 #endif
 
 // Returns q and a rounded n with e^x = (1 + q) 2^n.
-#define MATH_EXP_SPLIT(T, unused)                                          \
+#define MATH_EXP_SPLIT(T)                                                  \
   FN T exp_split(T x, T* rounded) {                                        \
     *rounded = m_fma(x, LOG2_E(T), ROUNDER(T));                            \
     T n = *rounded - ROUNDER(T);                                           \
     return expm1_near_zero(m_fma(n, -LN2_LO(T), m_fma(n, -LN2_HI(T), x))); \
   }
-FOR_FLOAT_TYPES(MATH_EXP_SPLIT, 0)
+FOR_FLOAT_TYPES(MATH_EXP_SPLIT)
 
 #if HAS_FP64
 // e^x for x <= 711. -1418 makes both factors of exp_scale zero.
@@ -66,7 +66,7 @@ FN double exp_bounded(double x) {
 #define EXP_TOP(T) BY_TYPE(T, 89.5f, 710.5)
 
 // expm1, sinh and cosh work on a quarter of e^x, so that they do not overflow early.
-#define MATH_EXP(T, unused)                                                                      \
+#define MATH_EXP(T)                                                                              \
   FN T m_exp(T x) { return exp_bounded(no_more_than(x, EXP_TOP(T))); }                           \
   FN T m_exp2(T x) {                                                                             \
     x = no_more_than(x, BY_TYPE(T, 128.0f, 1024.0));                                             \
@@ -100,4 +100,4 @@ FN double exp_bounded(double x) {
     T e = exp_bounded(-m_abs(x));                                                                \
     return (x < 0 ? e : (T)1) / (1 + e);                                                         \
   }
-FOR_FLOAT_TYPES(MATH_EXP, 0)
+FOR_FLOAT_TYPES(MATH_EXP)

@@ -36,7 +36,7 @@ FN double log_split(double x, double* n) {
 
 // log_edges replaces a logarithm y of x where x is not finite and positive. m_log1p adds back
 // what rounding 1 + x lost. Above 2^30, asinh(x) and acosh(x) are log(2 x), and x^2 may overflow.
-#define MATH_LOG(T, unused)                                                                   \
+#define MATH_LOG(T)                                                                           \
   FN T log_edges(T x, T y) {                                                                  \
     y = x < (T)INFINITY ? y : x;                                                              \
     y = x == 0 ? -(T)INFINITY : y;                                                            \
@@ -74,4 +74,4 @@ FN double log_split(double x, double* n) {
     T a = m_abs(x);                                                                           \
     return m_copysign((T)0.5f * m_log1p(2 * (a / (1 - a))), x);                               \
   }
-FOR_FLOAT_TYPES(MATH_LOG, 0)
+FOR_FLOAT_TYPES(MATH_LOG)

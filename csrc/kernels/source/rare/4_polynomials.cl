@@ -12,7 +12,7 @@
   }                                                              \
   return last;
 
-#define POLYNOMIALS(T, unused)                                                               \
+#define POLYNOMIALS(T)                                                                       \
   /* The four kinds differ only in the polynomial of degree 1. */                            \
   FN T rare_chebyshev(T x, T first, i64 n) {                                                 \
     if (n > 0 && m_abs(x) == 1) return (n & 1 ? x : 1) * (1 + n * (first * x - 1));          \
@@ -35,4 +35,4 @@
     if (n > 0 && m_abs(x) == 1) return n & 1 ? x : 1;                                        \
     RETURN_BY_RECURRENCE(T, x, ((2 * k + 1) * x * last - k * before) / (k + 1))              \
   }
-FOR_FLOAT_TYPES(POLYNOMIALS, 0)
+FOR_FLOAT_TYPES(POLYNOMIALS)

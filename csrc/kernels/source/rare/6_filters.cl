@@ -1,6 +1,6 @@
 // Interpolation weights, as functions of the signed distance to a sample. These vectorise.
 
-#define FILTERS(T, unused)                                                                   \
+#define FILTERS(T)                                                                           \
   /* Keys's cubic, whose slope at a distance of 1 is `a`. */                                 \
   FN T rare_cubic(T x, T a) {                                                                \
     const T d = m_abs(x);                                                                    \
@@ -17,4 +17,4 @@
     const T angle = (T)PI * x;                                                               \
     return x == 0 ? 1 : m_abs(x) >= 3 ? 0 : 3 * m_sin(angle) * m_sin(angle / 3) / (angle * angle); \
   }
-FOR_FLOAT_TYPES(FILTERS, 0)
+FOR_FLOAT_TYPES(FILTERS)
