@@ -139,6 +139,43 @@ def test_half_precision_scatters_accumulate_in_float32(dtype, rows):
     assert_parity(add_up, first, second, index, terms, rtol=0, atol=0)
 
 
+def embedding_gradient(table, index, terms):
+    backward = torch.ops.aten.embedding_dense_backward
+    return backward(terms.flatten(1), index, len(table), 7, False).view_as(table)
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        embedding_gradient,
+        lambda x, i, terms: x.index_add_(0, i, terms),
+        lambda x, i, terms: x.permute(1, 0, 2).index_add_(1, i, terms.transpose(0, 1)),
+        lambda x, i, terms: x.scatter_add_(0, i[:, None, None].expand_as(terms), terms),
+        lambda x, i, terms: x.index_put_((-i.view(2, -1),), terms.unflatten(0, (2, -1)), True),
+        lambda x, i, terms: x.mT.index_put_((i, i % 32), terms[:, :, 0], True),
+    ],
+)
+def test_a_few_half_precision_slices_are_summed_without_copying_the_rest(add):
+    table = torch.randint(9, (5000, 32, 32), dtype=torch.bfloat16)
+    index = torch.cat([torch.full((300,), 4), torch.randint(5000, (99,)), torch.tensor([7])])
+    terms = torch.randint(1, 4, (400, 32, 32), dtype=torch.bfloat16)
+    expected = add(table.float(), index, terms.float()).bfloat16()
+
+    inputs = table.npu(), index.npu(), terms.npu()
+    torch.npu.reset_peak_memory_stats()
+    result = add(*inputs)
+    torch.npu.synchronize()
+    assert torch.npu.max_memory_allocated() - torch.npu.memory_allocated() < table.nbytes / 2
+    assert torch.equal(result.cpu(), expected)
+
+
+def test_a_bad_index_adds_to_no_other_half_precision_row():
+    table = torch.zeros(5000, 1024, dtype=torch.bfloat16, device="npu")
+    with pytest.raises(IndexError, match="index_add"):
+        table.index_add_(0, torch.tensor([1, 5000]).npu(), table.new_ones(2, 1024)).cpu()
+    assert table.cpu().count_nonzero() == 1024 == table.cpu()[1].float().sum()
+
+
 @pytest.mark.parametrize("look_up", [torch.embedding, lambda table, index: table[index]])
 def test_the_gradient_of_a_frequent_row_does_not_saturate(look_up):
     table = torch.zeros(3, 4, dtype=torch.bfloat16, device="npu", requires_grad=True)

@@ -43,7 +43,8 @@ Tensor embedding_backward(const Tensor& grad, const Tensor& indices, int64_t num
     if (scale_grad_by_freq)
       value = value / op.load(frequencies(indices, num_weights)).to(value.type());
     const auto [offset, valid] = rows.locate(op);
-    const Value is_padding = test("$0 == $1", {offset, padding_idx * width});
+    const Value is_padding =
+        test("$0 == $1", {op.load(indices.unsqueeze(-1)).to(at::kLong), padding_idx});
     op.scatter(rows.walk(), offset, value, test("$0 & !$1", {valid, is_padding}), true);
     op.submit();
   });

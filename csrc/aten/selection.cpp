@@ -3,11 +3,16 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtils.h>
+#include <ATen/ops/arange.h>
 
 #include "aten/tensors.h"
 
 namespace npu::aten {
 namespace {
+
+// Copying only the slices in use takes two more launches, and a 64-bit number for every slice.
+constexpr int64_t kSmallCopy = 1 << 22;
+constexpr int64_t kLongSlice = 8;
 
 Value flat_offset(const Tensor& tensor, Value position) {
   if (tensor.is_contiguous()) return position;
@@ -147,7 +152,7 @@ void Selection::add(const Walk& source, const Scalar& alpha) const {
   in_math_type([&](const Selection& sums) {
     Op op(site_.what, tensor_.device(), shape_, colliding_);
     const Value value = compute("m_mul($0, $1)", {op.load(source), alpha});
-    const auto [offset, valid] = locate(op);
+    const auto [offset, valid] = sums.locate(op);
     op.scatter(sums.walk(), offset, value, valid, true);
     op.submit();
   });
@@ -162,25 +167,77 @@ void Selection::combine(const char* formula, const Walk& source) const {
   op.submit();
 }
 
-void Selection::copy_to(const Selection& to) const {
-  if (tensor_.is_non_overlapping_and_dense() &&
-      tensor_.numel() <= 4 * c10::multiply_integers(shape_)) {
-    to.tensor_.copy_(tensor_);
-    return;
+at::DimVector Selection::picks() const {
+  at::DimVector sizes(shape_.size(), 1);
+  for (int64_t d : colliding_) sizes[d] = shape_[d];
+  return sizes;
+}
+
+bool Selection::picks_long_slices() const {
+  const at::DimVector sizes = picks();
+  for (const Subscript& subscript : subscripts_) {
+    for (size_t d = 0; d < subscript.strides.size(); ++d) {
+      if (subscript.strides[d] != 0 && sizes[d] != shape_[d]) return false;
+    }
   }
+  return c10::multiply_integers(shape_) >= kLongSlice * c10::multiply_integers(sizes);
+}
+
+Selection Selection::compacted(ScalarType dtype) const {
+  const c10::Device device = tensor_.device();
+  at::DimVector slices(tensor_.dim(), 1);
+  for (const Subscript& subscript : subscripts_)
+    slices[*subscript.dim] = tensor_.size(*subscript.dim);
+
+  // Picks of the same slice all take the number of the last. One that is out of range keeps its
+  // own.
+  Selection last = *this;
+  last.tensor_ = new_tensor(device, at::kLong, slices);
+  last.shape_ = picks();
+  last.strides_.assign(shape_.size(), 0);
+  const Tensor numbers =
+      at::arange(c10::multiply_integers(last.shape_), last.tensor_.options()).view(last.shape_);
+  last.write(numbers);
+  Op op(site_.what, device, last.shape_);
+  const auto [offset, valid] = last.locate(op);
+  op.store(numbers, select(valid, op.gather(last.walk(), offset, valid), op.load(numbers)));
+  op.submit();
+
+  const Tensor copies = new_tensor(device, dtype, shape_);
+  Selection result(site_, copies.flatten(colliding_.front(), colliding_.back()), false);
+  result.shape_ = shape_;
+  result.strides_ = copies.strides();
+  result.colliding_ = colliding_;
+  for (int64_t d : colliding_) result.strides_[d] = 0;
+  result.subscripts_.push_back(
+      {numbers, at::DimVector(numbers.expand(shape_).strides()), colliding_.front()});
+  return result;
+}
+
+void Selection::copy_to(const Selection& to) const {
   Op op(site_.what, tensor_.device(), shape_);
-  const auto [offset, valid] = locate(op);
-  op.scatter(to.walk(), offset, op.gather(walk(), offset, valid), valid, false);
+  const auto [source, readable] = locate(op);
+  const auto [target, writable] = to.locate(op);
+  op.scatter(to.walk(), target, op.gather(walk(), source, readable),
+             test("$0 & $1", {readable, writable}), false);
   op.submit();
 }
 
 void Selection::in_math_type(c10::function_ref<void(const Selection&)> update) const {
-  if (!c10::isReducedFloatingType(tensor_.scalar_type())) return update(*this);
-  Selection wide = *this;
-  wide.tensor_ = new_tensor(tensor_.device(), at::kFloat, tensor_.sizes(), tensor_.strides());
-  copy_to(wide);
+  if (!c10::isReducedFloatingType(tensor_.scalar_type()) || c10::multiply_integers(picks()) <= 1)
+    return update(*this);
+  const bool picks_few = tensor_.numel() > 2 * c10::multiply_integers(shape_);
+  const Selection wide = [&] {
+    if (picks_few && tensor_.numel() > kSmallCopy && picks_long_slices())
+      return compacted(at::kFloat);
+    Selection same = *this;
+    same.tensor_ = new_tensor(tensor_.device(), at::kFloat, tensor_.sizes(), tensor_.strides());
+    return same;
+  }();
+  const bool copies_all = !picks_few && tensor_.is_non_overlapping_and_dense();
+  copies_all ? void(wide.tensor_.copy_(tensor_)) : copy_to(wide);
   update(wide);
-  wide.copy_to(*this);
+  copies_all ? void(tensor_.copy_(wide.tensor_)) : wide.copy_to(*this);
 }
 
 }  // namespace npu::aten

@@ -58,7 +58,13 @@ class Selection {
   void add_index_dims(IntArrayRef sizes);
   // Aligns the index's last dimension with the last that add_index_dims added.
   void add_subscript(const Tensor& index, std::optional<int64_t> dim);
-  // `to` picks the same places, in a tensor with the same strides.
+  // The shape, with all but the colliding dimensions set to 1.
+  at::DimVector picks() const;
+  // Whether the indices vary only in those dimensions, and each stands for many elements.
+  bool picks_long_slices() const;
+  // Has the same collisions, in a new tensor that is no larger than the selection.
+  Selection compacted(ScalarType dtype) const;
+  // `to` has the same shape and collisions.
   void copy_to(const Selection& to) const;
 
   const FaultSite& site_;
