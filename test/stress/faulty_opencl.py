@@ -15,7 +15,7 @@ _SOURCE = """
 #include <assert.h>
 #include <dlfcn.h>
 #include <string.h>
-long calls_until_failure, changed_property;
+long calls_until_failure, changed_property, hides_extensions;
 const char *failed_call, *only_call, *replacement;
 static long unset_user_events, argument_bytes, claims_gpu;
 static int fails(const char* name) {
@@ -29,7 +29,10 @@ _LIE = "if ((int)a1 == changed_property && a3) memcpy((char*)a3, replacement, st
 _NOTHING_WAITS = "assert(!unset_user_events);"
 # What follows each real call.
 _EPILOGUES = {
-    "clGetDeviceInfo": _LIE + "if ((int)a1 == 0x1000 && a3) claims_gpu = *(long*)a3 & 4;",
+    "clGetDeviceInfo": _LIE
+    + "if ((int)a1 == 0x1000 && a3) claims_gpu = *(long*)a3 & 4;"
+    + "if ((int)a1 == 0x1030 && a3 && hides_extensions) memset((char*)a3, 0, a2);",
+    "clBuildProgram": 'assert(!hides_extensions || strstr((char*)a3, "-cl-single-precision"));',
     "clCreateUserEvent": "++unset_user_events;",
     "clSetUserEventStatus": "--unset_user_events;",
     "clReleaseCommandQueue": _NOTHING_WAITS,
@@ -90,6 +93,9 @@ class Faults:
     def failed_call(self):
         name = ctypes.c_char_p.in_dll(self._library, "failed_call").value
         return name and name.decode()
+
+    def hide_extensions(self):
+        ctypes.c_long.in_dll(self._library, "hides_extensions").value = 1
 
     def overwrite_property(self, code, start):
         """Replaces the first bytes of what each device reports."""

@@ -112,6 +112,17 @@ def test_nothing_is_released_while_kernels_are_held_back(with_faults):
     assert with_faults(code, TORCH_ACCEL_FUSION=0) == "[4.0, 4.0, 4.0]"
 
 
+def test_a_device_without_extensions_is_given_no_doubles(with_faults):
+    code = """
+        from torch_accel.testing import assert_parity
+        faults.hide_extensions()
+        for function in (torch.nn.GELU(), torch.sin, torch.special.i0, torch.digamma):
+            assert_parity(function, torch.linspace(0.1, 5, 99))
+        print(torch.npu.get_device_properties().has_fp64)
+    """
+    assert with_faults(code) == "False"
+
+
 def test_a_gpu_is_spared_contexts_queues_and_long_arguments(with_faults):
     code = f"""
         from torch.nn.functional import grid_sample
