@@ -18,16 +18,9 @@ def register() -> None:
 def _use_cpu_defaults(module: ModuleType) -> None:
     adjust = module.LinearCrossEntropyOptions._adjust
 
-    def adjust_as_on_cpu(
-        self: Any,
-        num_batches: int,
-        in_features: int,
-        num_classes: int,
-        dtype: torch.dtype,
-        device: torch.device | None = None,
-    ) -> Any:
-        if device is not None and device.type == "npu":
-            device = torch.device("cpu")
-        return adjust(self, num_batches, in_features, num_classes, dtype, device)
+    def adjust_as_on_cpu(*args: Any, **kwargs: Any) -> Any:
+        if getattr(kwargs.get("device"), "type", None) == "npu":
+            kwargs["device"] = torch.device("cpu")
+        return adjust(*args, **kwargs)
 
     module.LinearCrossEntropyOptions._adjust = adjust_as_on_cpu
