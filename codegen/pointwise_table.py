@@ -95,6 +95,12 @@ ROWS = [
     Row("round.decimals", FLOAT, "m_rint(self * scale) / scale", "decimals >= 0", _SCALE),
     Row("round.decimals", FLOAT, "m_rint(self / scale) * scale", scalars=_SCALE),
     Row("frac", FLOAT, "self - m_trunc(self)"),
+    Row(
+        "angle",
+        FLOAT,
+        "self != self ? self : m_copysign(1.0, self) < 0 ? PI : 0",
+        when="NPU_ANGLE_HEEDS_SIGN_OF_ZERO",
+    ),
     Row("angle", FLOAT, "self < 0 ? PI : self == self ? 0 : self"),
     Row("copysign.Tensor", FLOAT, "m_copysign(self, other)"),
     Row("nan_to_num", INTEGRAL, "self"),

@@ -11,7 +11,7 @@ MIB = 1 << 20
 ABSENT = {
     "they wrap NVIDIA's runtime, its libraries or its tools": """
         CudaError cudaStatus cudart check_error current_blas_handle current_solver_handle
-        GreenContext has_magma nccl nvtx profiler tunable graph_annotations
+        GreenContext execute_on_streams has_magma nccl nvtx profiler tunable graph_annotations
     """,
     "they read sensors and processes through NVML, which has no counterpart in OpenCL": """
         clock_rate list_gpu_processes memory_usage power_draw temperature utilization
@@ -24,7 +24,7 @@ ABSENT = {
     """,
     "there is one allocator, and TORCH_ACCEL_DEBUG=exact_buffers serves memory checkers": """
         CUDAPluggableAllocator change_current_allocator caching_allocator_disabled
-        caching_allocator_enable
+        caching_allocator_enable HostMemPool LocalizedAllocator
     """,
     "device memory is not shared between processes": "ipc_collect",
     "no call is put off until the device opens": "DeferredCudaCallError",

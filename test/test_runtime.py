@@ -166,7 +166,7 @@ def test_serialization(saved_on, map_location, loaded_on, zipped):
     file = io.BytesIO()
     torch.save([base, base[1::2]], file, _use_new_zipfile_serialization=zipped)
     file.seek(0)
-    base, view = torch.load(file, map_location=map_location)
+    base, view = torch.load(file, map_location=map_location, weights_only=zipped)
     assert base.device.type == view.device.type == loaded_on
     view.zero_()
     assert base.tolist() == [0, 0, 2, 0, 4, 0]

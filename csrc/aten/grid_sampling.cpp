@@ -2,6 +2,7 @@
 // that they share the work of locating it.
 #include <ATen/native/GridSamplerUtils.h>
 
+#include "aten/compat.h"
 #include "aten/registration.h"
 #include "aten/tensors.h"
 
@@ -37,7 +38,7 @@ class Sampler {
         align_corners_(align_corners) {
     at::native::check_grid_sampler_common(input, grid);
     rank == 2 ? at::native::check_grid_sampler_2d(input, grid)
-              : at::native::check_grid_sampler_3d(input, grid, interpolation);
+              : at::native::NPU_CHECK_GRID_SAMPLER_3D(input, grid, interpolation);
     TORCH_CHECK(interpolation >= 0 && interpolation <= 2 && padding >= 0 && padding <= 2,
                 "grid_sampler(): unknown interpolation or padding mode");
     TORCH_CHECK_NOT_IMPLEMENTED(input.is_floating_point(), "grid_sampler not implemented for '",

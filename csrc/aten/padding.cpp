@@ -2,6 +2,7 @@
 #include <ATen/native/Padding.h>
 #include <ATen/ops/empty.h>
 
+#include "aten/compat.h"
 #include "aten/registration.h"
 #include "aten/structured.h"
 #include "aten/windows.h"
@@ -40,7 +41,7 @@ void pad_backward(const Edge& edge, const Tensor& grad, IntArrayRef padding, con
 // For the operators that have no meta().
 template <int rank>
 at::DimVector padded_shape(const Edge& edge, const Tensor& input, IntArrayRef padding) {
-  at::native::padding::check_valid_input<rank>(input, padding);
+  at::native::padding::NPU_CHECK_PADDING(rank, input, padding);
   at::DimVector shape(input.sizes());
   for (int d = 0; d < rank; ++d) {
     int64_t& size = shape[input.dim() - 1 - d];

@@ -158,7 +158,7 @@ class Layer {
 };
 
 // Returns the output, what backward needs if it `saves` that, and then the last state.
-std::vector<Tensor> forward(c10::string_view mode, const Tensor& from_input, const Tensor& weight,
+std::vector<Tensor> forward(std::string_view mode, const Tensor& from_input, const Tensor& weight,
                             const std::optional<Tensor>& bias, at::TensorList initial,
                             IntArrayRef batch_sizes, bool reverse, bool saves) {
   const Layer layer(mode, weight, initial, batch_sizes);
@@ -186,7 +186,7 @@ std::vector<Tensor> forward(c10::string_view mode, const Tensor& from_input, con
 
 // Returns the gradients of the gates' two parts, which may be one tensor, and of the first state.
 // The last `units` columns of `saved` are the hidden state before each step.
-std::vector<Tensor> backward(c10::string_view mode, const Tensor& grad_output, const Tensor& weight,
+std::vector<Tensor> backward(std::string_view mode, const Tensor& grad_output, const Tensor& weight,
                              const Tensor& saved, at::TensorList grad_state,
                              IntArrayRef batch_sizes, bool reverse) {
   const Layer layer(mode, weight, grad_state, batch_sizes);

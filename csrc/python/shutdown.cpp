@@ -1,4 +1,5 @@
 // What a process waits for before Python finalizes.
+#include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/ops/empty.h>
 #include <torch/csrc/autograd/engine.h>
 

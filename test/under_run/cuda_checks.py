@@ -193,6 +193,7 @@ def test_a_wrong_device_is_an_error():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="torch 2.16 removed it")
 def test_torchscript_still_knows_the_factories():
     @torch.jit.script
     def add_one(x):

@@ -43,7 +43,8 @@ def _named_tests() -> dict[str, Any]:
         for row in rows:
             constructor = row.get("constructor") or getattr(nn, row["module_name"])
             test = kind(**{**row, "constructor": constructor})
-            if test.should_test_cuda:
+            # torch 2.16 renamed the key.
+            if row.get("test_cuda", row.get("test_accelerator", True)):
                 name = test.get_name().removeprefix("test_")
                 seen[name] += 1
                 tests[name if seen[name] == 1 else f"{name}_{seen[name]}"] = test
