@@ -1,10 +1,10 @@
 # Each target does its own set-up. For example:
-#   make test TORCH_VERSION=2.11.0 ARGS="-k matmul"
+#   make test PYTHON=python3.14 TORCH_VERSION=2.11.0 ARGS="-k matmul"
 #   make bench ARGS="matmul --seed 1"
 
 PYTHON ?= python3
 VENV ?= .venv
-TORCH_VERSION ?= 2.13.0
+TORCH_VERSION ?= 2.16.0
 ARGS ?=
 
 BIN := $(abspath $(VENV))/bin
@@ -17,7 +17,6 @@ demo: device
 	"$(BIN)/python" -m torch_accel demo
 
 test: device
-	PATH="$(BIN):$$PATH" ci/vendor_headers.sh
 	"$(BIN)/python" -m pytest $(ARGS)
 
 # The tests that are left out choose their own schedules, and `make test` has run them.
@@ -30,11 +29,9 @@ test-ecosystem: device $(ECOSYSTEM)
 
 # Needs 8 GB of free memory.
 test-stress: device
-	PATH="$(BIN):$$PATH" ci/vendor_headers.sh
 	"$(BIN)/python" -m pytest test/stress $(ARGS)
 
 test-sanitizers: device
-	PATH="$(BIN):$$PATH" ci/vendor_headers.sh
 	PATH="$(BIN):$$PATH" ci/sanitize.sh address $(ARGS)
 	PATH="$(BIN):$$PATH" ci/sanitize.sh thread $(ARGS)
 
@@ -60,7 +57,7 @@ $(INSTALLED): pyproject.toml setup.py ci/install.sh
 	ci/install.sh "$(PYTHON)" "$(VENV)" "$(TORCH_VERSION)"
 	touch "$@"
 
-$(ECOSYSTEM): $(INSTALLED) ci/install_timm.sh
-	PATH="$(BIN):$$PATH" python -m pip install --no-build-isolation --editable ".[ecosystem]"
-	PATH="$(BIN):$$PATH" ci/install_timm.sh
+# Naming torch makes pip choose the torchvision that suits it.
+$(ECOSYSTEM): $(INSTALLED)
+	PATH="$(BIN):$$PATH" python -m pip install --no-build-isolation --editable ".[ecosystem]" "torch==$(TORCH_VERSION)"
 	touch "$@"

@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from setuptools import setup
 
 # pip's isolated build hides the user's packages from this process, but not from a fresh one.
@@ -18,6 +20,11 @@ except ModuleNotFoundError as error:
         f"torch_accel is built against your own torch, which cannot be imported: {error}. "
         "Install torch first. With uv, also pass --no-build-isolation."
     )
+
+# After the build, pip would replace a torch that is out of range.
+(_dependency,) = tomllib.loads(Path("pyproject.toml").read_text())["project"]["dependencies"]
+if not Requirement(_dependency).specifier.contains(torch.__version__, prereleases=True):
+    sys.exit(f"torch_accel needs {_dependency}, but this is torch {torch.__version__}.")
 
 import pybind11  # noqa: E402
 from torch.utils.cpp_extension import BuildExtension, CppExtension  # noqa: E402

@@ -24,6 +24,6 @@ fi
 PATH="$(cd "$venv/bin" && pwd):$PATH"
 
 # Without build isolation the build is incremental, but its tools must be installed first.
-python -m pip install "torch==$torch_version" "setuptools>=77" wheel pybind11 ninja pyyaml
+python -m pip install "torch==$torch_version" "setuptools>=77" wheel packaging pybind11 ninja pyyaml
 echo "Building torch_accel. The first build takes a few minutes."
 python -m pip install --no-build-isolation --editable ".[dev]"

@@ -5,11 +5,11 @@
 # Every install is a full build, so this is not part of .ci/run.
 #   SOURCES  some of "wheel sdist git"
 #   WORK     a folder that keeps the environments between runs (default: a temporary one)
-#   PYTHON   the interpreter to make them with
+#   PYTHON   the interpreter to make them with (default: python3, or python3.14 before torch 2.15)
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 commit=$(git -C "$repository" rev-parse HEAD)
-[ $# -gt 0 ] || set -- 2.11.0 2.13.0 2.14.1
+[ $# -gt 0 ] || set -- 2.11.0 2.13.0 2.14.1 2.16.0
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -46,9 +46,10 @@ check() {
 results=()
 for version in "$@"; do
   python=$work/torch-$version/bin/python
-  [ -x "$python" ] || "${PYTHON:-python3}" -m venv "$work/torch-$version"
+  if [[ $version < 2.15 ]]; then newest=python3.14; else newest=python3; fi
+  [ -x "$python" ] || "${PYTHON:-$newest}" -m venv "$work/torch-$version"
   "$python" -m pip install --quiet "torch==$version" scikit-learn tqdm expecttest \
-    build "setuptools>=77" ninja pybind11 pyyaml
+    build "setuptools>=77" ninja packaging pybind11 pyyaml
   for source in ${SOURCES:-wheel sdist git}; do
     if check "$source"; then outcome=passed; else outcome=FAILED; fi
     results+=("torch $version, $source: $outcome")

@@ -12,9 +12,7 @@ _ROOT = Path(__file__).parents[1]
 
 def include_folders():
     wheels = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/include")]
-    # Where ci/vendor_headers.sh puts those of the large wheels.
-    extracted = Path(sys.prefix) / "include" / "nvidia"
-    return [*wheels, extracted, Path("/usr/local/cuda/include"), Path("/usr/include")]
+    return [*wheels, Path("/usr/local/cuda/include"), Path("/usr/include")]
 
 
 def compile_against(headers, *arguments):
@@ -23,7 +21,7 @@ def compile_against(headers, *arguments):
     for header in headers:
         if not any((folder / header).exists() for folder in folders):
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up(f"{header} is missing: run ci/vendor_headers.sh")
+            give_up(f"{header} is missing: install a CUDA build of torch, and the dev extra")
     command = [os.environ.get("CXX", "c++"), "-std=c++20", "-w", f"-I{_ROOT / 'third_party'}"]
     command += [f"-I{folder}" for folder in folders]
     result = subprocess.run([*command, *arguments], capture_output=True, text=True)

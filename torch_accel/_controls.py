@@ -4,12 +4,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from torch_accel import _C
-
-_Key = TypeVar("_Key")
-_Choice = TypeVar("_Choice")
 
 FALLBACK_MODES = {
     "warn": _C.FallbackMode.WARN,
@@ -77,7 +74,7 @@ def fusion(mode: bool | Literal["always"]) -> Iterator[None]:
             _C.exchange_fusion(previous)
 
 
-def choose(what: str, key: _Key, choices: Mapping[_Key, _Choice]) -> _Choice:
+def choose[Key, Choice](what: str, key: Key, choices: Mapping[Key, Choice]) -> Choice:
     if key not in choices:
         raise ValueError(f"{what} must be one of {', '.join(map(repr, choices))}, but got {key!r}")
     return choices[key]

@@ -77,9 +77,9 @@ class PointwiseOp:
             return self._cpu(*operands)
         result: Tensor
         if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-            result = _Transformable.apply(self, *operands)  # type: ignore[no-untyped-call]
+            result = _Transformable.apply(self, *operands)
         elif requires_grad and torch.is_grad_enabled():
-            result = _Differentiable.apply(self, *operands)  # type: ignore[no-untyped-call]
+            result = _Differentiable.apply(self, *operands)
         else:
             result = self._run(operands)
         return result

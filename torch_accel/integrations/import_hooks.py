@@ -69,7 +69,7 @@ class _Finder:
         if name not in self.actions:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            # Before Python 3.12 a finder may have only find_module.
+            # Like the import system, this passes over finders that predate find_spec.
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                 for action in self.actions[name]:
                     _when_loaded(spec, action)

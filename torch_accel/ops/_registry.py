@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from torch._C._dynamo import eval_frame
 from torch_accel import _C
 
 Kernel = Callable[..., Any]
-_Function = TypeVar("_Function", bound=Kernel)
 
 NESTED, COO, COMPRESSED = "NestedTensor", "Sparse", "SparseCsr"
 
@@ -21,7 +20,7 @@ _is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 _HALVES = (torch.float16, torch.bfloat16)
 
 
-def composition(*names: str) -> Callable[[_Function], _Function]:
+def composition[F: Kernel](*names: str) -> Callable[[F], F]:
     """Makes a function the kernel of the functional operators `names`, such as "median.dim".
 
     The function needs the schema's defaults, because the dispatcher omits default arguments.
@@ -29,7 +28,7 @@ def composition(*names: str) -> Callable[[_Function], _Function]:
     check the arguments in meta() and then call the out= variant.
     """
 
-    def register(function: _Function) -> _Function:
+    def register(function: F) -> F:
         for name in names:
             _register_family(name, function)
         return function
@@ -71,10 +70,10 @@ def original_composite(name: str) -> Kernel:
     return functools.partial(_operator(name)._op_dk, torch.DispatchKey.CompositeImplicitAutograd)
 
 
-def layout_kernel(name: str, *layouts: str) -> Callable[[_Function], _Function]:
+def layout_kernel[F: Kernel](name: str, *layouts: str) -> Callable[[F], F]:
     """Makes a function the kernel of the operator `name` for tensors that are not strided."""
 
-    def register(function: _Function) -> _Function:
+    def register(function: F) -> F:
         for layout in layouts:
             _register(_operator(name)._schema, function, f"{layout}PrivateUse1")
         return function

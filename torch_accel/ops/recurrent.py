@@ -171,7 +171,7 @@ def _run_layers(
             own = [state.narrow(0, layer * layout.directions, layout.directions) for state in first]
             tensors = [t.to(wide) for t in (data, *own, *parameters[layer * count :][:count])]
             if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-                data, *last = _Layer.apply(layout, *tensors)  # type: ignore[no-untyped-call]
+                data, *last = _Layer.apply(layout, *tensors)
             else:
                 data, *last = _run(layout, tensors, saves=False)[0]
             states.append(last)

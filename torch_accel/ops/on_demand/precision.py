@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from torch_accel.ops._registry import converted, has_fp64
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _DOUBLES = {torch.float: torch.double, torch.cfloat: torch.cdouble}
 _SINGLES = {double: single for single, double in _DOUBLES.items()}
@@ -17,7 +15,7 @@ _SINGLES = {double: single for single, double in _DOUBLES.items()}
 _SMALL = 4096
 
 
-def in_double_if_small(function: _Function) -> _Function:
+def in_double_if_small[F: Callable[..., Any]](function: F) -> F:
     """The results keep the precision of the arguments."""
 
     @functools.wraps(function)
@@ -27,4 +25,4 @@ def in_double_if_small(function: _Function) -> _Function:
             return converted(function(*converted(args, _DOUBLES), **kwargs), _SINGLES)
         return function(*args, **kwargs)
 
-    return cast(_Function, call)
+    return cast(F, call)

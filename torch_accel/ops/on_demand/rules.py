@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from torch._prims_common.wrappers import _maybe_resize_out
 from torch_accel.ops._registry import lacks_fp64, unshared
 
 Function = Callable[..., Any]
-_Function = TypeVar("_Function", bound=Function)
 
 
 class Declined(Exception):
@@ -38,9 +37,9 @@ _DTYPES = dict(
 )
 
 
-def rule(
+def rule[F: Function](
     names: str, *, complex_only: bool = False, casts: bool = False
-) -> Callable[[_Function], _Function]:
+) -> Callable[[F], F]:
     """Registers a function for operators named without overloads, and separated by spaces.
 
     It gets every argument of the schema but the outputs, with the keyword-only ones by name. If
@@ -48,7 +47,7 @@ def rule(
     as "put_" or "eye.out" writes the results itself.
     """
 
-    def register(function: _Function) -> _Function:
+    def register(function: F) -> F:
         _rules.update(dict.fromkeys(names.split(), _Rule(function, complex_only, casts)))
         return function
 

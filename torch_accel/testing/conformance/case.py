@@ -11,7 +11,7 @@ DEFAULT_SUITES = ("op_db", "module_db", "optim_db", "common_nn")
 SUITES = (*DEFAULT_SUITES, "variants")
 
 
-class Outcome(str, enum.Enum):
+class Outcome(enum.StrEnum):
     ON_DEVICE = "on device"
     FALLBACK = "fallback"
     WRONG = "wrong"
