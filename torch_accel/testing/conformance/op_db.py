@@ -52,7 +52,8 @@ def samples_of(
             judge_of_ties(op.name, operator, args, kwargs) or call,
             args,
             kwargs,
-            has_defined_values=not op.has_nondeterministic_output,
+            # torch 2.11 lacks the attribute.
+            has_defined_values=not getattr(op, "has_nondeterministic_output", "empty" in op.name),
             may_return_to_host=op.name in _MAY_RETURN_TO_HOST,
         )
 
