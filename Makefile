@@ -6,6 +6,8 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH_VERSION ?= 2.16.0
 ARGS ?=
+# Most of a first run goes to compiling kernels, which a process does one at a time.
+WORKERS ?= --numprocesses auto --maxprocesses 4
 
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed-torch-$(TORCH_VERSION)
@@ -17,11 +19,11 @@ demo: device
 	"$(BIN)/python" -m torch_accel demo
 
 test: device
-	"$(BIN)/python" -m pytest $(ARGS)
+	"$(BIN)/python" -m pytest $(WORKERS) $(ARGS)
 
 # The tests that are left out choose their own schedules, and `make test` has run them.
 test-gpu-schedules: device
-	TORCH_ACCEL_DEBUG=gpu_schedules "$(BIN)/python" -m pytest --ignore test/test_gpu_schedules.py $(ARGS)
+	TORCH_ACCEL_DEBUG=gpu_schedules "$(BIN)/python" -m pytest $(WORKERS) --ignore test/test_gpu_schedules.py $(ARGS)
 
 # Downloads about 1.6 GB of pretrained models on its first run.
 test-ecosystem: device $(ECOSYSTEM)
