@@ -23,7 +23,7 @@ def compile_against(headers, *arguments):
         found = next((path for folder in folders if (path := folder / header).exists()), None)
         if not found:
             give_up(f"{header} is missing: install a CUDA build of torch, and the dev extra")
-        if header == "cudnn_graph.h" and "DIAGONAL_BAND_MASK" not in found.read_text():
+        if header == "cudnn_graph.h" and "SDPA_FWD_SUBGRAPH" not in found.read_text():
             give_up("the headers of cuDNN 9.21 are needed, and this torch brings older ones")
     command = [os.environ.get("CXX", "c++"), "-std=c++20", "-w", f"-I{_ROOT / 'third_party'}"]
     command += [f"-I{folder}" for folder in folders]
