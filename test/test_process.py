@@ -102,7 +102,8 @@ def test_poison_leaves_fusion_on():
 )
 def test_without_a_device_the_cpu_still_trains(variable, cause, tmp_path):
     code = f"""
-        torch_accel._C.settings.package_libraries = {str(tmp_path)!r}
+        if "OCL_ICD_VENDORS" == {variable!r}:  # Intel's runtime is found without the loader.
+            torch_accel._C.settings.package_libraries = {str(tmp_path)!r}
         assert not torch.npu.is_available() and not torch.accelerator.is_available()
         for use in (torch.npu.init, torch.ones(1).npu, lambda: torch.ones(1, device="npu")):
             with pytest.raises(RuntimeError, match={cause!r}):
